@@ -16,10 +16,7 @@ type Work request.Work
 // newRequest describes an instance of a definition.
 func newRequest[In, Option any](d *definition, in In, opts []Option, apply func(Option, *request.Start)) *request.Start {
 	s := &request.Start{Err: d.check()}
-	s.Definition, s.Spec = d.Definition, history.Spec{Kind: d.Kind, Name: d.Name, Policy: d.Policy}
-	if d.Chain != "" && d.Chain != d.Name {
-		s.Spec.Holds = []string{d.Chain}
-	}
+	s.Definition, s.Spec = d.Definition, d.Spec()
 	for _, opt := range opts {
 		apply(opt, s)
 	}

@@ -129,17 +129,12 @@ func startByName(ctx context.Context, hub *taskhub.Hub, kind history.Kind, name 
 	case i < 0:
 		return "", fmt.Errorf("%q is both a workflow and a job: pass --kind workflow or --kind job", name)
 	}
-	return idOf(taskhub.NewWorkflow[json.RawMessage, json.RawMessage](name).Start(ctx, hub, in, append(opts, definedAs(defs[i]))...))
+	return idOf(taskhub.NewWorkflow[json.RawMessage, json.RawMessage](name).Start(ctx, hub, in, slices.Insert(opts, 0, definedAs(defs[i]))...))
 }
 
-// definedAs gives an instance what its Go definition would have.
-func definedAs(d history.Definition) taskhub.InstanceOption {
-	return taskhub.InstanceOption(request.NewOption(func(s *request.Start) {
-		s.Definition, s.Spec.Kind, s.Spec.Policy = d, d.Kind, d.Policy
-		if d.Chain != "" && d.Chain != d.Name {
-			s.Spec.Holds = []string{d.Chain}
-		}
-	}))
+// definedAs gives an instance what its Go definition would have. It must be the first option.
+func definedAs(d history.Definition) taskhub.StartOption {
+	return taskhub.InstanceOption(request.NewOption(func(s *request.Start) { s.Definition, s.Spec = d, d.Spec() }))
 }
 
 func idOf[Out any](run *taskhub.Run[Out], err error) (string, error) {

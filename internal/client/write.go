@@ -38,16 +38,8 @@ func (p *Partition) write(ctx context.Context, c store.Change, live *history.Rec
 }
 
 func (p *Partition) flushWrites(ctx context.Context, calls []*call[*write]) int {
-	budget, keys := store.NewBudget(1, 4<<10), map[string]bool{}
-	n := 0
-	for _, c := range calls {
-		repeats := slices.ContainsFunc(c.v.Writes, func(w azure.Write) bool { return keys[w.Key] })
-		if (repeats || !budget.Take(c.v.Writes, 0)) && n > 0 {
-			break
-		}
-		for _, w := range c.v.Writes {
-			keys[w.Key] = true
-		}
+	budget, n := store.NewBudget(1, 4<<10), 0
+	for n < len(calls) && (budget.Take(calls[n].v.Writes, 0) || n == 0) {
 		n++
 	}
 

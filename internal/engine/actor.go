@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"context"
 	"errors"
 	"sync"
 
@@ -139,26 +138,3 @@ func arrivedBlobs(inputs []input) []string {
 	}
 	return blobs
 }
-
-// window bounds the inputs that one source has waiting.
-type window chan struct{}
-
-func (w window) enter(ctx context.Context) bool {
-	select {
-	case w <- struct{}{}:
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
-func (w window) tryEnter() bool {
-	select {
-	case w <- struct{}{}:
-		return true
-	default:
-		return false
-	}
-}
-
-func (w window) leave(bool) { <-w }

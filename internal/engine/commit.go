@@ -80,20 +80,13 @@ func (e *engine) runCommitter(head store.Head) error {
 	}
 }
 
-// gather takes the changes that are waiting and fit, and returns the one that did not.
+// gather takes the changes that are waiting and fit, and returns the one that did not. Two
+// may write one row: the sweeper may be purging the very instance that a step replaces.
 func (e *engine) gather(c *change) (group []*change, left *change) {
 	// The committer's own: the head, a token, a done row, and two outbox rows with their intents.
 	budget := store.NewBudget(7, 2<<20)
-	streams, rows := map[string]bool{}, map[string]bool{}
-	endings := 0
+	streams, endings := map[string]bool{}, 0
 	for {
-		// The sweeper may be purging the very instance that a step replaces.
-		if slices.ContainsFunc(c.writes, func(w azure.Write) bool { return rows[w.Key] }) {
-			return group, c
-		}
-		for _, w := range c.writes {
-			rows[w.Key] = true
-		}
 		known := len(streams)
 		for _, m := range c.marks {
 			streams[m.stream] = true

@@ -172,33 +172,3 @@ func (e *engine) persist(ctx context.Context, try func() error) bool {
 	}
 	return false
 }
-
-// signal wakes all who wait for a change to what its owner's mutex guards.
-type signal struct{ ch chan struct{} }
-
-func (s *signal) broadcast() {
-	if s.ch != nil {
-		close(s.ch)
-		s.ch = nil
-	}
-}
-
-// await releases mu, which the caller holds, until cond is true or ctx ends.
-func (s *signal) await(ctx context.Context, mu *sync.Mutex, cond func() bool) bool {
-	for !cond() {
-		if ctx.Err() != nil {
-			return false
-		}
-		if s.ch == nil {
-			s.ch = make(chan struct{})
-		}
-		ch := s.ch
-		mu.Unlock()
-		select {
-		case <-ch:
-		case <-ctx.Done():
-		}
-		mu.Lock()
-	}
-	return true
-}

@@ -117,7 +117,7 @@ func (s *streams) intake(name string, p store.Positions) store.Intake {
 	st := s.byName[name]
 	in := store.Intake{Applied: p, Through: st.admitted.Gap() - 1, Awaited: map[string]store.Span{}}
 	for at, labels := range st.work {
-		if p.Covers(store.Span{First: at, Last: at}) {
+		if p.Has(at) {
 			continue
 		}
 		for _, label := range labels {
@@ -133,7 +133,7 @@ func (s *streams) committed(positions map[string]store.Positions) {
 	defer s.mu.Unlock()
 	for name, p := range positions {
 		s.byName[name].applied = p
-		maps.DeleteFunc(s.byName[name].work, func(at uint64, _ []string) bool { return p.Covers(store.Span{First: at, Last: at}) })
+		maps.DeleteFunc(s.byName[name].work, func(at uint64, _ []string) bool { return p.Has(at) })
 		s.byName[name].changed.broadcast()
 	}
 }

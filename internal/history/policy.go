@@ -37,32 +37,3 @@ type Route struct {
 
 // Route returns the route of the named activity under p.
 func (p Policy) Route(name string) Route { return Route{cmp.Or(p.Pool, DefaultPool), name} }
-
-// Kind is what a definition defines, and so what logic an instance has.
-type Kind string
-
-// The kinds of definition.
-const (
-	KindWorkflow Kind = "workflow"
-	KindActivity Kind = "activity"
-	KindJob      Kind = "job"
-	KindProcess  Kind = "process"
-
-	KindBatch    Kind = "batch"
-	KindLimit    Kind = "limit"
-	KindSchedule Kind = "schedule"
-)
-
-// IsMachine reports whether the hub itself has the logic of this kind.
-func (k Kind) IsMachine() bool { return k == KindBatch || k.IsFixture() }
-
-// IsFixture reports whether an instance of this kind serves work, and is none itself.
-func (k Kind) IsFixture() bool { return k == KindLimit || k == KindSchedule }
-
-// Definition is what workers publish, so that others can route by name alone.
-type Definition struct {
-	Kind   Kind   `json:"kind"`
-	Name   string `json:"name"`
-	Chain  string `json:"chain,omitempty"`
-	Policy Policy `json:"policy,omitzero"`
-}

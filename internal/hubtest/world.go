@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"net/http"
 	"runtime/debug"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -41,12 +42,15 @@ var Unkind = azuresim.Config{Seed: 1, Latency: 4 * time.Millisecond, EmptyPages:
 // Calm is an account that only takes time.
 var Calm = azuresim.Config{Seed: 1, Latency: 4 * time.Millisecond}
 
+// The SDKs' garbage is otherwise a third of a large test's work.
+var collectRarely = sync.OnceFunc(func() { debug.SetGCPercent(400) })
+
 // Simulate runs a test on the simulator, in parallel and in skipped time. The hub
 // has two partitions unless an option says otherwise.
 func Simulate(t *testing.T, cfg azuresim.Config, test func(*World), opts ...taskhub.OpenOption) {
 	t.Helper()
 	t.Parallel()
-	debug.SetGCPercent(400) // The SDKs' garbage is otherwise a third of a large test's work.
+	collectRarely()
 	synctest.Test(t, func(t *testing.T) {
 		sim := azuresim.New(cfg)
 		test(newWorld(&World{TB: t, Sim: sim, HubName: "test", Patience: 30 * time.Minute}, sim.ConnectionString(), opts))

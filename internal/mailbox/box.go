@@ -16,7 +16,7 @@ import (
 
 // MaxBody is the most bytes in a message. It is under Azure's limit by enough
 // for a dead letter's cause.
-const MaxBody = 46 << 10
+const MaxBody = azure.MaxMessage - 2<<10
 
 // ErrTooLarge means that a body is over [MaxBody].
 var ErrTooLarge = errors.New("the message is too large")

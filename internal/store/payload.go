@@ -16,31 +16,6 @@ import (
 	"github.com/leasehub/leasehub/internal/history"
 )
 
-// Codec seals payloads before they are stored.
-type Codec interface {
-	Encode(ctx context.Context, plain []byte) ([]byte, error)
-	Decode(ctx context.Context, sealed []byte) ([]byte, error)
-}
-
-// contained makes a codec's panic an error. It runs on the hub's own goroutines.
-type contained struct{ codec Codec }
-
-func (c contained) Encode(ctx context.Context, data []byte) (_ []byte, err error) {
-	defer recoverInto(&err)
-	return c.codec.Encode(ctx, data)
-}
-
-func (c contained) Decode(ctx context.Context, data []byte) (_ []byte, err error) {
-	defer recoverInto(&err)
-	return c.codec.Decode(ctx, data)
-}
-
-func recoverInto(err *error) {
-	if r := recover(); r != nil {
-		*err = history.Panicked(r, nil)
-	}
-}
-
 const (
 	zipValueOver = 1 << 10
 	maxInline    = 8 << 10 // so that three payloads fit in a queue message
@@ -98,21 +73,15 @@ func intentKey(blob string) string {
 
 // Pack makes a plain payload fit to store or send.
 func (u *Uploads) Pack(ctx context.Context, plain history.Payload) (history.Payload, error) {
-	codec := u.p.codec
-	if plain.IsZero() || plain.Packed() || len(plain.JSON) <= zipValueOver && codec == nil {
+	if plain.IsZero() || plain.Packed() || len(plain.JSON) <= zipValueOver && u.p.codec == nil {
 		return plain, nil
 	}
 	p := history.Payload{Data: plain.JSON}
 	if len(p.Data) > zipValueOver {
 		p.Data, p.Zipped = zip(p.Data), true
 	}
-	var err error
-	if p.Sealed = codec != nil; p.Sealed {
-		if p.Data, err = codec.Encode(ctx, bytes.Clone(p.Data)); err != nil {
-			return history.Payload{}, damaged("the hub's codec cannot encode a value", err)
-		}
-	}
-	if len(p.Data) > maxInline {
+	p, err := u.p.seal(ctx, p)
+	if err == nil && len(p.Data) > maxInline {
 		p.Blob, err = u.put(ctx, p.Data)
 		p.Data = nil
 	}

@@ -104,27 +104,6 @@ func (p *Partition) apply(ctx context.Context, writes ...azure.Write) error {
 	return err
 }
 
-// Budget counts what is left of one transaction.
-type Budget struct{ writes, bytes int }
-
-// NewBudget is an empty transaction's, less what the caller keeps for itself.
-func NewBudget(writes, bytes int) Budget {
-	return Budget{azure.MaxWrites - writes, azure.MaxBytes - bytes}
-}
-
-// Take spends the budget on the writes and some more small ones, if they all fit.
-func (b *Budget) Take(writes []azure.Write, more int) bool {
-	left := Budget{b.writes - len(writes) - more, b.bytes - more<<13}
-	for _, w := range writes {
-		left.bytes -= w.Size()
-	}
-	if left.writes < 0 || left.bytes < 0 {
-		return false
-	}
-	*b = left
-	return true
-}
-
 // Remove is the write that deletes a row if it is there.
 func Remove(key string) azure.Write { return azure.Delete(key, azure.AnyETag) }
 

@@ -35,6 +35,9 @@ func (p Positions) Covers(s Span) bool {
 	return s.Last < s.First || slices.ContainsFunc(p.Spans, func(t Span) bool { return t.First <= s.First && s.Last <= t.Last })
 }
 
+// Has reports whether one position is in the set.
+func (p Positions) Has(position uint64) bool { return p.Covers(Span{position, position}) }
+
 // Gap is the first position that is neither in the set nor waived.
 func (p Positions) Gap() uint64 {
 	for _, s := range p.Spans {

@@ -33,11 +33,9 @@ func (s *Store) LatestVersion(ctx context.Context, name string) (Version, error)
 // AddVersion stores a version with plain content. It reports false if the number is
 // taken.
 func (s *Store) AddVersion(ctx context.Context, name string, v Version) (added bool, err error) {
-	p := history.Payload{Data: zip(v.Content.JSON), Zipped: true, Sealed: s.codec != nil}
-	if p.Sealed {
-		if p.Data, err = s.codec.Encode(ctx, p.Data); err != nil {
-			return false, damaged("the hub's codec cannot encode a template", err)
-		}
+	p, err := s.seal(ctx, history.Payload{Data: zip(v.Content.JSON), Zipped: true})
+	if err != nil {
+		return false, err
 	}
 	if len(p.Data) > maxInline {
 		p.Blob = "templates/" + history.NewToken()
