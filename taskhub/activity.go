@@ -87,11 +87,14 @@ func (a *Activity[In, Out]) Call(f *Flow, in In, opts ...CallOption) (Out, error
 // canceled then instead.
 func (a *Activity[In, Out]) Go(f *Flow, in In, opts ...CallOption) *Future[Out] {
 	flow, def := f.flow(), a.def
+	if err := def.check(); err != nil {
+		flow.Halt(err)
+	}
 	for _, opt := range opts {
 		opt.applyCall(&def)
 	}
-	if err := def.check(); err != nil {
-		flow.Halt(err)
+	if def.err != nil { // It may come from data, as a limit's key does, so no deploy would mend it.
+		return &Future[Out]{u: flow.Failed(fmt.Errorf("call %w", def.err))}
 	}
 	input, err := history.Encode(in)
 	if err != nil {

@@ -18,7 +18,8 @@ type (
 	ChildOption interface{ applyChild(*request.Start) }
 )
 
-// InstanceOption is a [StartOption], a [ChildOption] and an [EnqueueOption].
+// InstanceOption is a [StartOption], a [ChildOption] and an [EnqueueOption]. The zero
+// value changes nothing.
 type InstanceOption request.Option
 
 func instanceOption(set func(*request.Start)) InstanceOption {

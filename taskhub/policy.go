@@ -9,13 +9,20 @@ import (
 )
 
 // PolicyOption says how attempts are made. It is an [ActivityOption], a [CallOption],
-// a [JobOption] and an [EnqueueOption].
+// a [JobOption] and an [EnqueueOption]. The zero value changes nothing.
 type PolicyOption struct{ set func(*history.Policy) error }
 
-func (o PolicyOption) applyActivity(d *definition)   { d.fail(o.set(&d.Policy)) }
+func (o PolicyOption) applyActivity(d *definition)   { d.fail(o.apply(&d.Policy)) }
 func (o PolicyOption) applyCall(d *definition)       { o.applyActivity(d) }
 func (o PolicyOption) applyJob(d *definition)        { o.applyActivity(d) }
-func (o PolicyOption) applyEnqueue(s *request.Start) { s.Fail(o.set(&s.Spec.Policy)) }
+func (o PolicyOption) applyEnqueue(s *request.Start) { s.Fail(o.apply(&s.Spec.Policy)) }
+
+func (o PolicyOption) apply(p *history.Policy) error {
+	if o.set == nil {
+		return nil
+	}
+	return o.set(p)
+}
 
 // Attempts is how many times an activity or a job may fail before it has failed for
 // good. The default is 5.

@@ -113,7 +113,7 @@ func configure(ctx context.Context, hub *taskhub.Hub, limit taskhub.Limit, setti
 // Usage is how a limit stands.
 type Usage struct {
 	Quota   int           `json:"quota"`
-	Every   time.Duration `json:"every,omitempty"` // 0 for a concurrency
+	Every   time.Duration `json:"every,omitempty"` // 0 for a concurrency; in JSON, nanoseconds
 	InUse   int           `json:"inUse"`
 	Waiting int           `json:"waiting"`
 	Holders []string      `json:"holders,omitempty"` // the ids of up to 20 instances that have a permit

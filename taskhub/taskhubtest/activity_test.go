@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/leasehub/leasehub/taskhub"
+	"github.com/leasehub/leasehub/taskhub/limit"
 	"github.com/leasehub/leasehub/taskhub/taskhubtest"
 )
 
@@ -255,4 +256,37 @@ func TestAnActivityRunsAlone(t *testing.T) {
 
 func TestSleepNeedsAKit(t *testing.T) {
 	wantWords(t, fmt.Sprint(taskhubtest.Sleep(t.Context(), time.Hour)), "that a Kit runs")
+}
+
+func TestABadOptionOfACallIsItsErrorAndBlocksNothing(t *testing.T) {
+	both(t, func(r *rig) {
+		job, noKey := taskhub.NewJob[int]("job"), limit.Rate("crm", 1, time.Second).Per("")
+		r.want(r.start(func(f *taskhub.Flow) (string, error) {
+			_, ofActivity := echo.Call(f, "", noKey)
+			_, ofChild := child.Call(f, 0, taskhub.ID(""))
+			_, ofWait := limit.Wait(f, noKey)
+			for _, err := range []error{ofActivity, ofChild, ofWait, job.Call(f, 0, noKey)} {
+				if err == nil || !strings.HasSuffix(err.Error(), "is empty") {
+					return "", fmt.Errorf("a call gave %w", err)
+				}
+			}
+			return echo.Call(f, "goes on")
+		}), "goes on", 0)
+	})
+}
+
+func TestAnOptionThatWasNeverSetChangesNothing(t *testing.T) {
+	var (
+		policy   taskhub.PolicyOption
+		instance taskhub.InstanceOption
+	)
+	both(t, func(r *rig) {
+		activity, job := taskhub.NewActivity[int, string]("plain", policy), taskhub.NewJob[int]("job", policy)
+		taskhubtest.Fake(r.Kit, activity, "done")
+		taskhubtest.FakeJob(r.Kit, job)
+		r.want(r.start(func(f *taskhub.Flow) (string, error) {
+			out, err := activity.Call(f, 0, policy)
+			return out, errors.Join(err, job.Call(f, 0, policy, instance))
+		}), "done", 0)
+	})
 }
