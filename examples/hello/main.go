@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"log/slog"
 	"os"
 
 	"github.com/leasehub/leasehub/taskhub"
@@ -20,6 +21,7 @@ func welcome(f *taskhub.Flow, name string) (string, error) { return Greet.Call(f
 func greet(_ context.Context, name string) (string, error) { return "Hello, " + name, nil }
 
 func main() {
+	slog.SetLogLoggerLevel(slog.LevelWarn) // Or each change of a lease is logged.
 	ctx, stop := context.WithCancel(context.Background())
 	hub, err := taskhub.Open(ctx, "hello", taskhub.ConnectionString(os.Getenv("AZURE_STORAGE_CONNECTION_STRING")))
 	check(err)
