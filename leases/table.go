@@ -81,10 +81,10 @@ func (t *Table) List(ctx context.Context) ([]Status, error) {
 
 // Worker is a running partitioning manager, as it announced itself.
 type Worker struct {
-	Name    string
-	Role    string // "owner", "standby" or "observer"
-	Started time.Time
-	Info    []byte
+	Name    string    `json:"name"`
+	Role    string    `json:"role"` // "owner", "standby" or "observer"
+	Started time.Time `json:"started"`
+	Info    []byte    `json:"info,omitempty"` // from its Config
 }
 
 // Workers lists the running workers, by name. One that was killed stays listed

@@ -11,13 +11,13 @@ import (
 // DeadLetter is a message that was given up on. It is kept until it is requeued
 // or discarded.
 type DeadLetter struct {
-	ID         string // in the dead-letter queue
-	Key        string
-	Body       []byte // for a message that no Sender wrote, its text as it was stored
-	Partition  int    // -1 if unknown
-	Deliveries int
-	Cause      string // cut to 1 KiB
-	Time       time.Time
+	ID         string    `json:"id"` // in the dead-letter queue
+	Key        string    `json:"key,omitempty"`
+	Body       []byte    `json:"body"`      // for a message that no Sender wrote, its text as it was stored
+	Partition  int       `json:"partition"` // -1 if unknown
+	Deliveries int       `json:"deliveries"`
+	Cause      string    `json:"cause"` // cut to 1 KiB
+	Time       time.Time `json:"time"`
 }
 
 // DeadLetterOption is a setting of the calls on dead letters. There are none yet.

@@ -214,6 +214,10 @@ func TestMetricsTellWhatTheFleetDoes(t *testing.T) {
 			w.Errorf("the backlog is %v s old, and %v transactions were sent", age, sent)
 		}
 
+		if rounds := r.sum("leasehub.lease.round.duration", "worker=b"); rounds < 30 {
+			w.Errorf("b made %v rounds in a minute", rounds)
+		}
+
 		second.Link.Cut()
 		time.Sleep(20 * time.Second)
 		if r = read(); r.sum("leasehub.lease.consecutive_failures") < 10 || r.sum("leasehub.lease.owned") != 0 ||

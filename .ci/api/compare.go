@@ -28,7 +28,7 @@ func compare(recorded, current *txtar.Archive, outside types.Importer) (breaks, 
 			breaks = append(breaks, path+": removed")
 			continue
 		}
-		for _, c := range append(apidiff.Changes(before[path], after[path]).Changes, retagged(before[path], after[path])...) {
+		for _, c := range slices.Concat(apidiff.Changes(before[path], after[path]).Changes, retagged(before[path], after[path]), reencoded(before[path], after[path])) {
 			if c.Compatible {
 				additions = append(additions, path+": "+c.Message)
 			} else {
@@ -42,31 +42,6 @@ func compare(recorded, current *txtar.Archive, outside types.Importer) (breaks, 
 		}
 	}
 	return breaks, additions, nil
-}
-
-// retagged finds changed struct tags. Apidiff allows them, but they are the keys of JSON
-// that users store and parse.
-func retagged(before, after *types.Package) []apidiff.Change {
-	var changes []apidiff.Change
-	was, is := tags(before), tags(after)
-	for _, field := range slices.Sorted(maps.Keys(was)) {
-		if tag, kept := is[field]; kept && tag != was[field] {
-			changes = append(changes, apidiff.Change{Message: fmt.Sprintf("%s: tag changed from %#q to %#q", field, was[field], tag)})
-		}
-	}
-	return changes
-}
-
-func tags(pkg *types.Package) map[string]string {
-	tags := map[string]string{}
-	for _, name := range pkg.Scope().Names() {
-		if s, ok := pkg.Scope().Lookup(name).Type().Underlying().(*types.Struct); ok {
-			for i := range s.NumFields() {
-				tags[name+"."+s.Field(i).Name()] = s.Tag(i)
-			}
-		}
-	}
-	return tags
 }
 
 // load type-checks a surface, and returns its packages by path.

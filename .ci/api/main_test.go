@@ -99,6 +99,7 @@ func TestABreakFailsAndCannotBeRecorded(t *testing.T) {
 		"an option that fits no more": {"(Gift) apply", "(Gift) wrap", "Gift.ImplementsOption: removed"},
 		"an internal type's field":    {"Name  string", "Title string", "Item.Name: removed"},
 		"an internal type's ==":       {"count int", "count []int", "Item: old is comparable"},
+		"a new encoding":              {"func Empty() {}", "func Empty() {}\nfunc (Item) MarshalText() ([]byte, error) { return nil, nil }", "Item.MarshalText: added, which"},
 		"a changed JSON key":          {`"name"`, `"title"`, "Item.Name: tag changed"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -120,11 +120,12 @@ func TestADeadLetterIsNamedRequeuedAndDiscarded(t *testing.T) {
 		return letters
 	}
 	wantWords(t, s.ok("deadletters requeue", dead()[0].ID), "requeued 1 dead letter")
+	wantWords(t, s.ok("deadletters requeue --json", dead()[0].ID), `"requeued": 1`)
 	dead()
 	wantWords(t, s.ok("deadletters list"), "part-000", "junk")
 	wantWords(t, s.refused("deadletters discard --all"), "pass --yes")
 	wantWords(t, s.refused("deadletters discard absent"), "1 of the 1 given")
-	wantWords(t, s.ok("deadletters discard --all --yes"), "discarded 1")
+	wantWords(t, s.ok("deadletters discard --all --yes --json"), `"discarded": 1`)
 	if got := s.ok("deadletters --json"); strings.TrimSpace(got) != "[]" {
 		t.Errorf("got %s", got)
 	}

@@ -27,13 +27,15 @@ func newAutomationCommand() *cobra.Command {
 	return cmd
 }
 
+// verdict is what "leasehub automation validate" prints.
+type verdict struct {
+	Valid    bool                 `json:"valid"`
+	Name     string               `json:"name,omitempty"`
+	Hash     string               `json:"hash,omitempty"`
+	Problems []automation.Problem `json:"problems,omitempty"`
+}
+
 func newValidateCommand() *cobra.Command {
-	type verdict struct {
-		Valid    bool                 `json:"valid"`
-		Name     string               `json:"name,omitempty"`
-		Hash     string               `json:"hash,omitempty"`
-		Problems []automation.Problem `json:"problems,omitempty"`
-	}
 	cmd := &cobra.Command{Use: "validate FILE", Short: "Report every problem in a template", Example: "  leasehub automation validate onboarding.yaml", Args: operands("FILE")}
 	out := addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -49,6 +51,12 @@ func newValidateCommand() *cobra.Command {
 	return cmd
 }
 
+// drawing is what "leasehub automation graph" prints.
+type drawing struct {
+	Name    string `json:"name"`
+	Mermaid string `json:"mermaid"`
+}
+
 func newGraphCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "graph FILE", Short: "Print a template as a Mermaid flowchart", Example: "  leasehub automation graph onboarding.yaml", Args: operands("FILE")}
 	out := addOutputFlag(cmd)
@@ -58,7 +66,7 @@ func newGraphCommand() *cobra.Command {
 			return inFile(args[0], err)
 		}
 		chart := t.Mermaid()
-		return out.print(map[string]string{"name": t.Name(), "mermaid": chart}, chart)
+		return out.print(drawing{t.Name(), chart}, chart)
 	}
 	return cmd
 }

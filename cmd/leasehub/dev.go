@@ -17,12 +17,14 @@ import (
 	"github.com/leasehub/leasehub/taskhub"
 )
 
+// endpoints is what "leasehub dev" prints.
+type endpoints struct {
+	ConnectionString string `json:"connectionString"`
+	Dashboard        string `json:"dashboard"`
+	Data             string `json:"data"`
+}
+
 func newDevCommand() *cobra.Command {
-	type endpoints struct {
-		ConnectionString string `json:"connectionString"`
-		Dashboard        string `json:"dashboard"`
-		Data             string `json:"data"`
-	}
 	cmd := &cobra.Command{
 		Use:   "dev",
 		Short: "Run a local Azurite that keeps its data, with the dashboard",

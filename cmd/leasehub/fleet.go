@@ -13,11 +13,13 @@ import (
 	"github.com/leasehub/leasehub/taskhub/admin"
 )
 
+// partitionRow is a row of "leasehub partitions".
+type partitionRow struct {
+	admin.Partition
+	State string `json:"state"`
+}
+
 func newPartitionsCommand() *cobra.Command {
-	type partition struct {
-		admin.Partition
-		State string `json:"state"`
-	}
 	cmd := &cobra.Command{
 		Use:   "partitions",
 		Short: "Show who owns each partition, and its load",
@@ -36,11 +38,11 @@ activities that wait for a slot, and an INBOX of envelopes that wait for the own
 		if err != nil {
 			return err
 		}
-		var all []partition
+		var all []partitionRow
 		t := newTable("PARTITION", "STATE", "OWNER", "NEXT", "EPOCH", "LIVE", "BACKLOG", "INBOX")
 		for i, p := range overview.Partitions {
 			state := leaseState(p, fleet.Leases[i])
-			all = append(all, partition{p, state})
+			all = append(all, partitionRow{p, state})
 			t.add(strconv.Itoa(p.Number), state, p.Owner, p.NextOwner, strconv.FormatInt(p.Epoch, 10),
 				words.Number(p.Live), words.Number(p.Backlog), words.Number(p.Inbox))
 		}
@@ -61,12 +63,14 @@ func leaseState(p admin.Partition, l doctor.Lease) string {
 	return "owned"
 }
 
+// workerRow is a row of "leasehub workers".
+type workerRow struct {
+	admin.Worker
+	Alive      bool `json:"alive"`
+	Partitions int  `json:"partitions"`
+}
+
 func newWorkersCommand() *cobra.Command {
-	type worker struct {
-		admin.Worker
-		Alive      bool `json:"alive"`
-		Partitions int  `json:"partitions"`
-	}
 	cmd := &cobra.Command{
 		Use:   "workers",
 		Short: "Show the workers, and what each serves",
@@ -85,10 +89,10 @@ minute, and is marked dead once its leases expire or its heartbeat is overdue.`,
 		if err != nil {
 			return err
 		}
-		all, t := []worker{}, newTable("WORKER", "ROLE", "PARTITIONS", "STARTED", "SEEN", "POOLS", "WORKFLOWS")
+		all, t := []workerRow{}, newTable("WORKER", "ROLE", "PARTITIONS", "STARTED", "SEEN", "POOLS", "WORKFLOWS")
 		for _, w := range workers {
 			share, alive := fleet.Share(w.Name, w.Started)
-			if all = append(all, worker{w, alive, share}); !alive {
+			if all = append(all, workerRow{w, alive, share}); !alive {
 				w.Role += " (dead)"
 			}
 			t.add(w.Name, w.Role, strconv.Itoa(share), words.When(w.Started, fleet.Now), words.When(w.Seen, fleet.Now),

@@ -65,8 +65,9 @@ func export(ctx context.Context, root *cobra.Command) error {
 
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:   "leasehub",
-		Short: "Durable work on a plain Azure Storage account",
+		Use:     "leasehub",
+		Short:   "Durable work on a plain Azure Storage account",
+		Version: version(),
 		Long: `Durable work on a plain Azure Storage account.
 
 Name the hub with --hub, and the account with a flag, $` + connectionStringVariable + `
@@ -81,6 +82,7 @@ or $` + accountVariable + `. A command never creates the hub that you name.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.Flags().Bool("version", false, "print the release and its stored format") // Cobra's own would take -v.
 	root.SetFlagErrorFunc(usageError)
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title})

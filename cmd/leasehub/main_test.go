@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/leasehub/leasehub/azurite/azuritetest"
 	"github.com/leasehub/leasehub/internal/demo"
+	"github.com/leasehub/leasehub/internal/store"
 )
 
 // build compiles the command once, into a folder outside the checkout.
@@ -89,5 +91,12 @@ func TestHelpHidesTheWorkerCommand(t *testing.T) {
 	status, stdout, _ := execute(t, "demo", "--help")
 	if status != 0 || !strings.Contains(stdout, "--once") || strings.Contains(stdout, "[command]") {
 		t.Errorf("got status %d and the help:\n%s", status, stdout)
+	}
+}
+
+func TestVersionNamesTheReleaseAndItsStoredFormat(t *testing.T) {
+	out, err := installed(t, "--version").Output()
+	if want := fmt.Sprintf(`^leasehub version (v\d\S+|\(devel\)), stored format %d\n$`, store.Format); err != nil || !regexp.MustCompile(want).Match(out) {
+		t.Errorf("got %q, %v; want %s", out, err, want)
 	}
 }

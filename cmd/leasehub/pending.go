@@ -10,11 +10,13 @@ import (
 	"github.com/leasehub/leasehub/taskhub"
 )
 
+// answer is what "leasehub pending" prints.
+type answer struct {
+	Name    string `json:"name"`
+	Pending bool   `json:"pending"`
+}
+
 func newPendingCommand() *cobra.Command {
-	type answer struct {
-		Name    string `json:"name"`
-		Pending bool   `json:"pending"`
-	}
 	cmd := &cobra.Command{
 		Use:   "pending NAME",
 		Short: "Say whether any work of a name or chain is unfinished",

@@ -15,6 +15,11 @@ import (
 	"github.com/leasehub/leasehub/taskhub/admin"
 )
 
+// purged is the outcome of a purge in bulk.
+type purged struct {
+	Purged int `json:"purged"`
+}
+
 func newPurgeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "purge [ID]",
@@ -40,7 +45,7 @@ interrupted, running it again finishes the rest.`,
 		if err != nil && n == 0 {
 			return err
 		}
-		return errors.Join(err, out.print(map[string]int{"purged": n}, "purged "+words.Count(n, "instance")+"\n"))
+		return errors.Join(err, out.print(purged{n}, "purged "+words.Count(n, "instance")+"\n"))
 	})
 	return cmd
 }

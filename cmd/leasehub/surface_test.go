@@ -1,34 +1,102 @@
 package main
 
 import (
+	"cmp"
+	"encoding/json"
 	"flag"
+	"fmt"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/leasehub/leasehub/internal/bench"
+	"github.com/leasehub/leasehub/internal/doctor"
+	"github.com/leasehub/leasehub/taskhub/admin"
+	"github.com/leasehub/leasehub/taskhub/automation"
+	"github.com/leasehub/leasehub/taskhub/schedule"
 )
 
 var record = flag.Bool("record", false, "write new commands and flags to testdata/surface.txt")
 
-// surface has a line for each command and flag that scripts can depend on.
+// printed is what each command prints under --json.
+var printed = map[string][]reflect.Type{
+	"automation complete": {reflect.TypeFor[receipt]()},
+	"automation graph":    {reflect.TypeFor[drawing]()},
+	"automation log":      {reflect.TypeFor[automation.Progress]()},
+	"automation publish":  {reflect.TypeFor[automation.Version]()},
+	"automation start":    {reflect.TypeFor[started]()},
+	"automation validate": {reflect.TypeFor[verdict]()},
+	"bench":               {reflect.TypeFor[bench.Result]()},
+	"deadletters":         {reflect.TypeFor[[]admin.DeadLetter]()},
+	"dev":                 {reflect.TypeFor[endpoints]()},
+	"doctor":              {reflect.TypeFor[doctor.Report]()},
+	"list":                {reflect.TypeFor[[]listed]()},
+	"partitions":          {reflect.TypeFor[[]partitionRow]()},
+	"pending":             {reflect.TypeFor[answer]()},
+	"purge":               {reflect.TypeFor[receipt](), reflect.TypeFor[purged]()},
+	"retry":               {reflect.TypeFor[receipt](), reflect.TypeFor[retried]()},
+	"schedules":           {reflect.TypeFor[[]schedule.Info]()},
+	"show":                {reflect.TypeFor[shown]()},
+	"start":               {reflect.TypeFor[started]()},
+	"workers":             {reflect.TypeFor[[]workerRow]()},
+}
+
+// surface has a line for each command, operand, flag, default and key of JSON that scripts
+// can depend on.
 func surface(cmd *cobra.Command) []string {
 	if cmd.Hidden {
 		return nil
 	}
 	lines := []string{cmd.CommandPath()}
+	add := func(words ...string) { lines = append(lines, cmd.CommandPath()+" "+strings.Join(words, " ")) }
+	for i, operand := range strings.Fields(cmd.Use)[1:] {
+		add(fmt.Sprint("#", i+1), operand)
+	}
 	cmd.Flags().VisitAll(func(f *pflag.Flag) {
-		lines = append(lines, cmd.CommandPath()+" --"+f.Name+" "+f.Value.Type())
+		add("--"+f.Name, f.Value.Type())
 		if f.Shorthand != "" {
-			lines = append(lines, cmd.CommandPath()+" -"+f.Shorthand+" "+f.Name)
+			add("-"+f.Shorthand, f.Name)
+		}
+		if f.DefValue != "" && f.DefValue != "false" {
+			add("--"+f.Name, "=", f.DefValue)
 		}
 	})
+	for _, t := range printed[strings.TrimPrefix(cmd.CommandPath(), "leasehub ")] {
+		for _, key := range keys("", t) {
+			add("--json", key)
+		}
+	}
 	for _, sub := range cmd.Commands() {
 		lines = append(lines, surface(sub)...)
 	}
 	return lines
+}
+
+// keys returns the path, as jq has it, and the kind of each value in the JSON of a type.
+func keys(path string, t reflect.Type) (all []string) {
+	switch kind := t.Kind(); {
+	case kind == reflect.Pointer:
+		return keys(path, t.Elem())
+	case reflect.PointerTo(t).Implements(reflect.TypeFor[json.Marshaler]()):
+		return []string{path + " " + t.Name()}
+	case kind == reflect.Slice || kind == reflect.Map:
+		return keys(cmp.Or(path, ".")+"[]", t.Elem())
+	case kind != reflect.Struct:
+		return []string{path + " " + kind.String()}
+	}
+	for f := range t.Fields() {
+		if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); f.Anonymous && name == "" {
+			all = append(all, keys(path, f.Type)...)
+		} else if f.IsExported() && name != "-" {
+			all = append(all, keys(path+"."+cmp.Or(name, f.Name), f.Type)...)
+		}
+	}
+	return all
 }
 
 func TestCommandsAndFlagsAreAsRecorded(t *testing.T) {
