@@ -2,6 +2,7 @@ package worker_test
 
 import (
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -277,5 +278,45 @@ func TestGarbageInAQueueBecomesADeadLetterAndTheRestFlows(t *testing.T) {
 			_, err := admin.Discard(w.Context(), w.Hub, nil)
 			return err == nil && len(bodies()) == 0
 		})
+	}, taskhub.Partitions(1))
+}
+
+// As from commands in a script, or replicas of a service.
+func TestWhatSendersSendOneAfterAnotherIsAppliedInTheQueuesOrder(t *testing.T) {
+	hubtest.Simulate(t, azuresim.Config{Seed: 3, Latency: 4 * time.Millisecond}, func(w *hubtest.World) {
+		run := hubtest.Start(w, collect, taskhub.None{})
+		for n := range 20 {
+			send(w, w.Open(fmt.Sprint("sender-", n)), run.ID(), n)
+		}
+		w.Check(w.Open("pauser").Suspend(w.Context(), run.ID()))
+		w.Check(w.Open("resumer").Resume(w.Context(), run.ID()))
+		send(w, w.Hub, run.ID(), -1)
+		w.Worker("a", worker.Config{}, collectCode)
+		hubtest.Want(w, run, upTo(20))
+	})
+}
+
+func TestASenderWhoseStreamIsSlowToReadHoldsUpNoOtherInstance(t *testing.T) {
+	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
+		slow, quick := hubtest.Start(w, collect, taskhub.None{}), hubtest.Start(w, collect, taskhub.None{})
+		w.Check(w.Worker("a", worker.Config{}, collectCode).Stop())
+		send(w, w.Open("slow"), slow.ID(), -1)
+		time.Sleep(time.Second)
+		var stream atomic.Pointer[string]
+		w.Sim.Link("b").Intercept(func(r azuresim.Request) azuresim.Fault {
+			if len(r.RowKeys) == 1 && strings.HasPrefix(r.RowKeys[0], "s:") {
+				if stream.CompareAndSwap(nil, &r.RowKeys[0]); *stream.Load() == r.RowKeys[0] {
+					return azuresim.Busy
+				}
+			}
+			return azuresim.Pass
+		})
+		w.Worker("b", worker.Config{}, collectCode)
+		w.Until("its stream is being read", func() bool { return stream.Load() != nil })
+		began := time.Now()
+		send(w, w.Hub, quick.ID(), -1)
+		if hubtest.Want(w, quick, upTo(0)); time.Since(began) > 5*time.Second || w.Status(slow.ID()).State != taskhub.Running {
+			w.Errorf("it took %s, and the other is %s", time.Since(began), w.Status(slow.ID()).State)
+		}
 	}, taskhub.Partitions(1))
 }

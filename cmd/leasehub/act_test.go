@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -67,6 +68,23 @@ func TestAnInstanceIsSuspendedResumedCanceledTerminatedAndPurged(t *testing.T) {
 	wantWords(t, s.ok("show a"), "duplicate")
 	s.ok("purge a")
 	wantWords(t, s.refused("show a"), "not found")
+}
+
+func TestACommandReturnsOnceItHasTakenEffectOrSaysWhyNot(t *testing.T) {
+	s := newShop(t)
+	s.ok("start approval --id a")
+	s.UntilWaiting("a")
+	for range 3 {
+		if s.ok("suspend a"); s.Status("a").State != taskhub.Suspended {
+			t.Fatal("it is not yet suspended")
+		}
+		if s.ok("resume a"); s.Status("a").State != taskhub.Running {
+			t.Fatal("it is not yet resumed")
+		}
+	}
+	check(t, s.worker.Stop())
+	status, stdout, stderr := execute(t, s.args("suspend a")...)
+	wantWords(t, fmt.Sprint(status, " ", stdout, stderr), `0 asked "a" to suspend`, "stored and will be applied", "no worker owns its partition")
 }
 
 func TestBulkCommandsKeepToTheirFilterAndPurgeNeedsConsent(t *testing.T) {

@@ -44,7 +44,7 @@ func (f *hubFlags) run(work func(ctx context.Context, hub *taskhub.Hub, args []s
 	}
 }
 
-// use opens the hub for as long as work runs.
+// use opens the hub for as long as work runs, and until what it has sent has been applied.
 func (f *hubFlags) use(cmd *cobra.Command, work func(context.Context, *taskhub.Hub) error) error {
 	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	hub, err := f.open(cmd.Context(), taskhub.Logger(log))
@@ -52,7 +52,13 @@ func (f *hubFlags) use(cmd *cobra.Command, work func(context.Context, *taskhub.H
 		return err
 	}
 	defer hub.Close()
-	return work(cmd.Context(), hub)
+	if err := work(cmd.Context(), hub); err != nil || cmd.Context().Err() != nil {
+		return err
+	}
+	if err := awaitEffect(cmd.Context(), hub); err != nil {
+		warn(cmd, err)
+	}
+	return nil
 }
 
 // open never creates a hub, so that a slip in the name is an error. It is less patient

@@ -29,6 +29,25 @@ func (h *Hub) Send(ctx context.Context, m history.Message) error {
 	return h.PartitionOf(m.To).stream.do(ctx, m)
 }
 
+// Unapplied returns the partitions whose owners have yet to apply something that Send took.
+func (h *Hub) Unapplied(ctx context.Context) ([]*Partition, error) {
+	var behind []*Partition
+	for _, p := range h.partitions {
+		p.stream.state.Lock()
+		name, acked := p.stream.name, p.stream.acked
+		p.stream.state.Unlock()
+		if name == "" {
+			continue
+		}
+		if applied, err := p.Positions(ctx, name); err != nil {
+			return nil, err
+		} else if applied.Gap() <= acked {
+			behind = append(behind, p)
+		}
+	}
+	return behind, nil
+}
+
 func (p *Partition) flushStream(ctx context.Context, calls []*call[history.Message]) int {
 	s := &p.stream
 	e := pack(calls)

@@ -51,14 +51,15 @@ type engine struct {
 	reads   window      // its share of the cache's
 	garbage chan string // keys of garbage rows, for the sweeper
 
-	actors  actors
-	locals  locals
-	streams streams
-	lines   lines
-	relay   relay
-	keys    keylock.Locks              // of lanes and unique keys
-	head    atomic.Pointer[store.Head] // as last committed
-	joining atomic.Int32               // instances on their way into the roster
+	actors   actors
+	locals   locals
+	streams  streams
+	lines    lines
+	relay    relay
+	keys     keylock.Locks              // of lanes and unique keys
+	arrivals keylock.Locks              // of instances; see arrival.go
+	head     atomic.Pointer[store.Head] // as last committed
+	joining  atomic.Int32               // instances on their way into the roster
 }
 
 // Run serves a partition until it has drained, ctx ends or it is fenced.

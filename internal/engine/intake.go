@@ -34,13 +34,13 @@ func (e *engine) Deliver(ctx context.Context, env history.Envelope) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(e.ctx, cancel)()
-	return e.apply(ctx, env, func() error { return nil })
+	return e.apply(ctx, env, &arrival{})
 }
 
 // apply returns nil once the envelope's effects are committed.
-func (e *engine) apply(ctx context.Context, env history.Envelope, park func() error) error {
+func (e *engine) apply(ctx context.Context, env history.Envelope, a *arrival) error {
 	if env.Stream != "" {
-		return e.deliverInOrder(ctx, env, park)
+		return e.deliverInOrder(ctx, env, a)
 	}
 	results, n := make(chan bool, len(env.Messages)), 0
 	for i, m := range env.Messages {
@@ -91,7 +91,8 @@ func (e *engine) listen() {
 			case held.Acquire(e.taking, weight) != nil:
 				holders.Go(func() { _ = d.Release(ctx, 0) })
 			default:
-				holders.Go(func() { e.hold(ctx, d, env, func() { held.Release(weight) }, parked) })
+				a := e.arrive(env)
+				holders.Go(func() { e.hold(ctx, d, env, a, func() { held.Release(weight) }, parked) })
 			}
 		}
 	}
@@ -100,18 +101,18 @@ func (e *engine) listen() {
 	holders.Wait()
 }
 
-// hold keeps an envelope until it is committed. One that must wait for an earlier
-// one makes room, since that may still be in the queue.
-func (e *engine) hold(ctx context.Context, d *mailbox.Delivery, env history.Envelope, release func(), parked *semaphore.Weighted) {
+// hold keeps an envelope until it is committed.
+func (e *engine) hold(ctx context.Context, d *mailbox.Delivery, env history.Envelope, a *arrival, release func(), parked *semaphore.Weighted) {
 	defer func() { release() }()
-	err := e.apply(ctx, env, func() error {
+	a.makeRoom = func() error {
 		if !parked.TryAcquire(1) {
 			return errCrowded
 		}
 		release()
 		release = func() { parked.Release(1) }
 		return nil
-	})
+	}
+	err := e.apply(ctx, env, a)
 	// If settling fails, the envelope comes back, and its repeats are dropped.
 	switch {
 	case err == nil:

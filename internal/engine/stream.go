@@ -145,15 +145,19 @@ func (st *stream) ready(env history.Envelope) bool {
 var errStopped = errors.New("the partition is no longer served here")
 
 // deliverInOrder posts the messages that are new, after those before them, and
-// returns once all are committed. If it must wait its turn, it calls park first.
-func (e *engine) deliverInOrder(ctx context.Context, env history.Envelope, park func() error) error {
+// returns once all are committed.
+func (e *engine) deliverInOrder(ctx context.Context, env history.Envelope, a *arrival) error {
+	defer a.leave()
 	st, err := e.use(ctx, env.Stream)
 	if err != nil {
 		return err
 	}
 	s := &e.streams
 	defer s.release(st)
-	if err := e.awaitTurn(ctx, st, env, park); err != nil {
+	if a.wait(ctx) != nil {
+		return errStopped
+	}
+	if err := e.awaitTurn(ctx, st, env, a.park); err != nil {
 		return err
 	}
 
@@ -175,6 +179,7 @@ func (e *engine) deliverInOrder(ctx context.Context, env history.Envelope, park 
 			st.admitted = st.admitted.With(own)
 		}
 	}
+	a.leave()
 	st.changed.broadcast()
 	if refused || !st.changed.await(ctx, &s.mu, func() bool { return st.applied.Covers(store.Span{First: env.First, Last: env.Last()}) }) {
 		return errStopped

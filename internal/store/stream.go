@@ -71,6 +71,9 @@ func (p Positions) With(s Span) Positions {
 // ClientStream names a new stream of a client.
 func ClientStream(token string) string { return "c" + token }
 
+// IsClientStream reports whether a stream is one that [ClientStream] named.
+func IsClientStream(stream string) bool { return strings.HasPrefix(stream, ClientStream("")) }
+
 // PartitionStream names the stream from a partition's outbox, which lasts for good.
 func PartitionStream(from int) string { return "p" + strconv.Itoa(from) }
 
