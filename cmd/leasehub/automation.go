@@ -36,10 +36,17 @@ type verdict struct {
 }
 
 func newValidateCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "validate FILE", Short: "Report every problem in a template", Example: "  leasehub automation validate onboarding.yaml", Args: operands("FILE")}
-	out := addOutputFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		t, err := readTemplate(cmd, args[0])
+	cmd := &cobra.Command{
+		Use:   "validate FILE",
+		Short: "Report every problem in a template",
+		Long:  "Report every problem in a template. With --hub, also any that would keep it from being published there.",
+		Example: `  leasehub automation validate onboarding.yaml
+  leasehub automation validate onboarding.yaml --hub crm`,
+		Args: operands("FILE"),
+	}
+	check, out := addCheckFlags(cmd), addOutputFlag(cmd)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		t, err := check(args[0])
 		if invalid, ok := errors.AsType[*automation.InvalidError](err); ok {
 			return errors.Join(inFile(args[0], err), out.print(verdict{Problems: invalid.Problems}, ""))
 		}
@@ -59,9 +66,9 @@ type drawing struct {
 
 func newGraphCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "graph FILE", Short: "Print a template as a Mermaid flowchart", Example: "  leasehub automation graph onboarding.yaml", Args: operands("FILE")}
-	out := addOutputFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		t, err := readTemplate(cmd, args[0])
+	check, out := addCheckFlags(cmd), addOutputFlag(cmd)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		t, err := check(args[0])
 		if err != nil {
 			return inFile(args[0], err)
 		}
@@ -111,6 +118,22 @@ Some worker must have registered each of its actions and activities.`,
 		})
 	}
 	return cmd
+}
+
+// addCheckFlags returns a way to read a template and, if a hub is named, to check it there.
+func addCheckFlags(cmd *cobra.Command) func(path string) (*automation.Template, error) {
+	flags := addHubFlags(cmd)
+	cmd.Flag("hub").Usage = "the `name` of a hub to check its actions and activities against"
+	return func(path string) (*automation.Template, error) {
+		t, err := readTemplate(cmd, path)
+		if err != nil || !cmd.Flag("hub").Changed {
+			return t, err
+		}
+		return t, flags.use(cmd, func(ctx context.Context, hub *taskhub.Hub) error {
+			_, err := automation.Publish(ctx, hub, t, automation.DryRun())
+			return err
+		})
+	}
 }
 
 func readTemplate(cmd *cobra.Command, path string) (*automation.Template, error) {

@@ -72,6 +72,7 @@ func TestATemplateIsPublishedStartedAndReadFromTheCommandLine(t *testing.T) {
 	check(t, err)
 	defer hub.Close()
 	wantAutomation(t, 1, path+`:1:39: no worker has registered the action "echo"`, "publish", path, "--hub", "crm")
+	wantAutomation(t, 1, path+`:1:39: no worker has registered the action "echo"`, "validate", path, "--hub", "crm")
 
 	w, err := worker.New(hub, worker.Config{}, automation.Handle(automation.Action("echo", func(_ context.Context, s string) (string, error) { return s, nil })))
 	check(t, err)
@@ -84,6 +85,8 @@ func TestATemplateIsPublishedStartedAndReadFromTheCommandLine(t *testing.T) {
 	}()
 	<-w.Ready()
 
+	wantAutomation(t, 0, "is valid", "validate", path, "--hub", "crm")
+	wantAutomation(t, 0, "flowchart", "graph", path, "--hub", "crm")
 	wantAutomation(t, 0, `published "greet" as version 1`, "publish", path, "--hub", "crm")
 	wantAutomation(t, 0, `"new": false`, "publish", path, "--hub", "crm", "--json")
 	id := strings.TrimSpace(wantAutomation(t, 0, "", "start", "greet", "--hub", "crm", "--input", "@"+writeFile(t, "in.json", "\ufeff{\"name\": \"Zoë\"}\r\n")))

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/leasehub/leasehub/internal/history"
@@ -106,8 +107,13 @@ func (f *File) Template() *Template { return &f.template }
 // CheckCallees reports the actions and activities that are not among the known ones.
 func (f *File) CheckCallees(known map[Instruction][]string) Problems {
 	var r report
+	otherCall := map[Instruction]Instruction{Action: Activity, Activity: Action}
 	for i, s := range f.template.Steps {
-		if s.Do == Action || s.Do == Activity {
+		switch other, calls := otherCall[s.Do]; {
+		case !calls || slices.Contains(known[s.Do], s.Name):
+		case slices.Contains(known[other], s.Name):
+			r.add(f.callees[i], "%q is an %s, not an %s: write %q", s.Name, other, s.Do, other+":")
+		default:
 			r.checkKnown(f.callees[i], "no worker has registered the "+string(s.Do), s.Name, known[s.Do])
 		}
 	}

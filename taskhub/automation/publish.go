@@ -27,8 +27,15 @@ type Version struct {
 	New    bool   `json:"new"`    // it was not yet the latest
 }
 
-// PublishOption is a setting of [Publish]. There are none yet.
-type PublishOption interface{ applyPublish() }
+// PublishOption is a setting of [Publish].
+type PublishOption interface{ isDryRun() bool }
+
+// DryRun has [Publish] make its checks and return the version that it would, but store nothing.
+func DryRun() PublishOption { return dryRun{} }
+
+type dryRun struct{}
+
+func (dryRun) isDryRun() bool { return true }
 
 // Publish makes a template the latest version of its name, and sets its drippers for
 // the whole hub, also for those in their lines. Running instances keep their version.
@@ -36,18 +43,18 @@ type PublishOption interface{ applyPublish() }
 //
 // Some worker must have registered each action and activity, at any time before, or
 // the error is an [*InvalidError]. Many processes may publish at once.
-func Publish(ctx context.Context, hub *taskhub.Hub, t *Template, _ ...PublishOption) (Version, error) {
+func Publish(ctx context.Context, hub *taskhub.Hub, t *Template, opts ...PublishOption) (Version, error) {
 	if t == nil || t.Name() == "" {
 		return Version{}, errors.New("publish a template: it is nil or the zero value: get one from Parse")
 	}
-	v, err := publish(ctx, hub, t.file())
+	v, err := publish(ctx, hub, t.file(), slices.ContainsFunc(opts, PublishOption.isDryRun))
 	if err != nil {
 		return Version{}, fmt.Errorf("publish template %q: %w", t.Name(), err)
 	}
 	return v, nil
 }
 
-func publish(ctx context.Context, hub *taskhub.Hub, file *template.File) (Version, error) {
+func publish(ctx context.Context, hub *taskhub.Hub, file *template.File, dry bool) (Version, error) {
 	s, t := storeOf(hub), file.Template()
 	defs, err := s.Definitions(ctx)
 	if err == nil {
@@ -73,15 +80,21 @@ func publish(ctx context.Context, hub *taskhub.Hub, file *template.File) (Versio
 		if latest.Number == 0 && slices.ContainsFunc(defs, func(d history.Definition) bool { return d.Name == t.Name && d.Kind != history.KindActivity }) {
 			return Version{}, errors.New("a workflow or a job has that name: give the template another")
 		}
+		if v.Number++; dry {
+			v.New = true
+			break
+		}
 		// The drippers go first. A publish that dies in between is then completed by the
 		// next, and one that loses the race for the number sets them again.
 		if err := setDrippers(ctx, hub, t); err != nil {
 			return Version{}, err
 		}
-		v.Number++
 		if v.New, err = s.AddVersion(ctx, t.Name, store.Version{Number: v.Number, Hash: v.Hash, Content: content}); err != nil {
 			return Version{}, err
 		}
+	}
+	if dry {
+		return v, nil
 	}
 	return v, s.Introduce(ctx, history.Definition{Kind: history.KindWorkflow, Name: t.Name})
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/leasehub/leasehub/internal/azuresim"
 	"github.com/leasehub/leasehub/internal/hubtest"
 	"github.com/leasehub/leasehub/taskhub"
 	"github.com/leasehub/leasehub/taskhub/automation"
@@ -31,6 +32,29 @@ func TestPublishingTheSameContentAgainChangesNothing(t *testing.T) {
 		start(w, "one")
 		if pending, err := w.Hub.Pending(w.Context(), "test"); !pending || inspect(w, "one").Version != 3 {
 			w.Errorf("Pending gave %t, %v, and the instance is %+v", pending, err, inspect(w, "one"))
+		}
+	})
+}
+
+func TestADryRunGivesTheVersionAndWritesNothing(t *testing.T) {
+	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
+		const drippers = "\ndrippers: {slow: {quota: 1, every: 1h}}"
+		for number, source := range []string{steps("{id: a, drip: slow}") + drippers, steps("{id: b, drip: slow}") + drippers} {
+			dry := func(isNew bool) {
+				w.Sim.Link("client").Intercept(func(r azuresim.Request) azuresim.Fault {
+					if r.Writes {
+						w.Errorf("it sent %s", r)
+					}
+					return azuresim.Pass
+				})
+				defer w.Sim.Link("client").Intercept(nil)
+				if v, err := automation.Publish(w.Context(), w.Hub, parse(w, source), automation.DryRun()); err != nil || v.Number != number+1 || v.New != isNew {
+					w.Errorf("got %+v, %v; want version %d and New %t", v, err, number+1, isNew)
+				}
+			}
+			dry(true)
+			publish(w, source)
+			dry(false)
 		}
 	})
 }
@@ -97,7 +121,7 @@ func TestMistakesInPublishingAndStartingNameTheirCause(t *testing.T) {
 		w.Worker("w", worker.Config{}, noting(nil), plain.Handle(func(*taskhub.Flow, int) (int, error) { return 0, nil }))
 
 		_, err := automation.Publish(ctx, w.Hub, parse(w, steps("{id: a, action: nite, next: b}, {id: b, activity: note}")))
-		w.WantError(err, nil, `2:25: no worker has registered the action "nite": did you mean "note"?`, `the activity "note"`)
+		w.WantError(err, nil, `2:25: no worker has registered the action "nite": did you mean "note"?`, `"note" is an action, not an activity: write "action:"`)
 		if _, ok := errors.AsType[*automation.InvalidError](err); !ok {
 			w.Errorf("%v is no InvalidError", err)
 		}
