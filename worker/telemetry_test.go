@@ -271,8 +271,16 @@ func TestTheBacklogEndpointServesAScaler(t *testing.T) {
 	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
 		h := admin.BacklogHandler(w.Hub)
 		hubtest.Enqueue(w, light, 0)
-		if got := get(w, h, "/?pool=heavy"); got != `200 {"backlog":0,"oldestSeconds":0,"inbox":1}` {
+		if got := get(w, h, "/"); got != `200 {"backlog":0,"oldestSeconds":0,"inbox":1}` {
 			w.Errorf("with no worker: %s", got)
+		}
+		if got := get(w, h, "/?pool=haevy"); !strings.HasPrefix(got, `404 pool "haevy"`) {
+			w.Errorf("of a pool with a slip in its name: %s", got)
+		}
+		w.Check(w.Worker("retired", worker.Config{ActivitiesOnly: true}, heavy.Handle(func(context.Context, int) error { return nil })).Stop())
+		time.Sleep(10 * time.Second)
+		if got := get(w, h, "/?pool=heavy"); !strings.HasPrefix(got, `200 {"backlog":0,`) {
+			w.Errorf("of a pool that is scaled to zero: %s", got)
 		}
 		w.Worker("owner", worker.Config{}, sleeper.Handle(sleeperCode))
 		_, err := heavy.EnqueueAll(w.Context(), w.Hub, make([]int, 7))

@@ -3,9 +3,12 @@ package admin
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
+	"github.com/leasehub/leasehub/internal/history"
 	"github.com/leasehub/leasehub/taskhub"
 )
 
@@ -20,7 +23,8 @@ type BacklogOption interface{ applyBacklog() }
 // The backlog is the activities and jobs that wait for a slot, or are in or run from a
 // pool's queue: of all pools, or of one with ?pool=NAME. The inbox is the envelopes
 // that wait for the partitions' owners. Answers are up to 5 s old. The status is 503
-// if storage cannot be read, so that a scaler keeps its last value.
+// if storage cannot be read, so that a scaler keeps its last value. It is 404 for a pool
+// that has no backlog and has never been served, which is most likely a slip.
 func BacklogHandler(hub *taskhub.Hub, _ ...BacklogOption) http.Handler {
 	h := &backlogHandler{hub: hub, latest: make(chan surveyed, 1)}
 	h.latest <- surveyed{}
@@ -49,12 +53,17 @@ func (h *backlogHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
 	}
+	want := r.URL.Query().Get("pool")
+	if want != "" && !slices.ContainsFunc(o.Pools, func(p Pool) bool { return p.Name == want }) {
+		http.Error(w, fmt.Sprintf("pool %q has no backlog, and no worker has ever served it: check the name", history.Clip(want, history.MaxName)), http.StatusNotFound)
+		return
+	}
 	var b backlog
 	for _, p := range o.Partitions {
 		b.Inbox += p.Inbox
 	}
 	for _, p := range o.Pools {
-		if want := r.URL.Query().Get("pool"); want != "" && want != p.Name {
+		if want != "" && want != p.Name {
 			continue
 		}
 		if b.Backlog += p.Backlog + p.Queued; !p.Oldest.IsZero() {
