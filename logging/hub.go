@@ -17,4 +17,5 @@ const (
 	ActivityAbandoned = "activity abandoned" // the worker stopped before it ended
 	StreamStuck       = "stream stuck"       // messages have waited a minute for an earlier one
 	WorkflowsDiffer   = "workflows differ"   // Peer owns partitions too, and has other workflows
+	CodecMissing      = "codec missing"      // Peer has one, and this worker has none
 )

@@ -102,17 +102,18 @@ func (h *Hub) Status(ctx context.Context, id string, opts ...StatusOption) (*Sta
 	}
 	r := reader{ctx: ctx, store: h.client().Store(), damage: err}
 	s := r.status(in)
-	if in.Sound() && slices.ContainsFunc(opts, StatusOption.withHistory) {
-		for i := range in.Log {
-			in.Log[i].Value = r.open(in.Log[i].Value)
-		}
-		s.History = (*History)(history.Save(&in.Record, in.Log))
+	withLog := in.Sound() && slices.ContainsFunc(opts, StatusOption.withHistory)
+	for i := 0; withLog && i < len(in.Log); i++ {
+		in.Log[i].Value = r.open(in.Log[i].Value)
 	}
 	if r.err != nil {
 		return nil, onInstance("read", id, r.err)
 	}
 	if r.damage != nil {
 		s.Unreadable = r.damage.Error()
+	}
+	if withLog {
+		s.History = (*History)(history.Save(&in.Record, in.Log, s.Unreadable))
 	}
 	return s, nil
 }

@@ -7,35 +7,45 @@ import (
 	"time"
 
 	"github.com/leasehub/leasehub/internal/azure"
+	"github.com/leasehub/leasehub/internal/client"
 	"github.com/leasehub/leasehub/internal/leasetable"
 	"github.com/leasehub/leasehub/logging"
 )
 
-// comparePeers warns once of each other owner whose workflows differ from this
-// one's, since instances are blocked wherever their handler is missing.
+// comparePeers warns once of each way in which another worker is at odds with this one.
 func (w *Worker) comparePeers(ctx context.Context) {
-	if len(w.offer.Workflows) == 0 {
-		return
-	}
 	select {
 	case <-w.Ready():
 	case <-ctx.Done():
 	}
-	for warned := map[string]bool{}; ctx.Err() == nil; _ = azure.Sleep(ctx, 5*time.Minute) {
+	type warning struct{ peer, event string }
+	for warned := map[warning]bool{}; ctx.Err() == nil; _ = azure.Sleep(ctx, 5*time.Minute) {
 		peers, err := w.hub.Workers(ctx)
 		if err != nil { // The manager reports outages.
 			continue
 		}
-		differ := map[string]bool{}
+		current := map[warning]bool{}
 		for _, p := range peers {
-			if p.Role != leasetable.Owner || slices.Equal(p.Offer.Workflows, w.offer.Workflows) {
-				continue
-			}
-			if differ[p.Token] = true; !warned[p.Token] {
-				w.log.WarnContext(ctx, logging.WorkflowsDiffer, logging.Peer, p.Name,
-					logging.Error, fmt.Sprintf("it has %q, and this worker has %q", p.Offer.Workflows, w.offer.Workflows))
+			for event, cause := range differences(w.offer, p) {
+				key := warning{p.Token, event}
+				if current[key] = true; !warned[key] {
+					w.log.WarnContext(ctx, event, logging.Peer, p.Name, logging.Error, cause)
+				}
 			}
 		}
-		warned = differ
+		warned = current
 	}
+}
+
+// differences returns the causes by event. Either blocks instances: wherever their handler
+// is missing, or their values cannot be read.
+func differences(own client.Offer, peer client.Worker) map[string]string {
+	causes := map[string]string{}
+	if len(own.Workflows) > 0 && peer.Role == leasetable.Owner && !slices.Equal(peer.Offer.Workflows, own.Workflows) {
+		causes[logging.WorkflowsDiffer] = fmt.Sprintf("it has %q, and this worker has %q", peer.Offer.Workflows, own.Workflows)
+	}
+	if peer.Offer.Codec && !own.Codec {
+		causes[logging.CodecMissing] = "it has a codec, and this worker stores values without one: open the hub with WithCodec"
+	}
+	return causes
 }

@@ -97,6 +97,7 @@ func (w *Worker) init(handlers []taskhub.Handler) (err error) {
 		Token:      history.NewToken(),
 		Workflows:  slices.Sorted(maps.Keys(w.handlers.Workflows)),
 		Activities: slices.Collect(maps.Keys(w.handlers.Activities)),
+		Codec:      w.hub.Store().HasCodec(),
 	}
 	info, err := json.Marshal(w.offer)
 	if err != nil {

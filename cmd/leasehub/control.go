@@ -88,6 +88,7 @@ func newSignalCommand() *cobra.Command {
 		if err := taskhub.NewSignal[json.RawMessage](name).Send(ctx, hub, id, value); err != nil {
 			return err
 		}
+		warnIfPlain(cmd, hub, value)
 		// An early signal is no mistake, so a slip in the name can only be pointed out.
 		if len(before.Signals) > 0 && !slices.Contains(before.Signals, name) {
 			warn(cmd, fmt.Errorf("the signal is kept, but the instance is not waiting for %q%s", name, words.Suggest(name, before.Signals)))

@@ -13,7 +13,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/leasehub/leasehub/internal/doctor"
 	"github.com/leasehub/leasehub/internal/history"
+	"github.com/leasehub/leasehub/taskhub"
 )
 
 // readFile reads a file, or standard input for "-". It stops one byte past the limit,
@@ -67,4 +69,14 @@ func readJSON(cmd *cobra.Command, what, value string) (_ json.RawMessage, err er
 		return nil, fmt.Errorf("%s is not JSON (for a file, write @FILE): %w", what, err)
 	}
 	return checked, nil
+}
+
+// warnIfPlain follows the storing of an input, since the command has no codec.
+func warnIfPlain(cmd *cobra.Command, hub *taskhub.Hub, input json.RawMessage) {
+	if input == nil {
+		return
+	}
+	if fleet, err := doctor.ReadFleet(cmd.Context(), hub); err == nil && fleet.UsesCodec() {
+		warn(cmd, errors.New("the hub's workers have a codec, and this input is stored without it"))
+	}
 }

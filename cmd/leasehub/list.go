@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -20,7 +21,15 @@ import (
 // listed is a row of "leasehub list".
 type listed struct {
 	admin.Instance
-	Why string `json:"why,omitempty"`
+	Why []doctor.Reason `json:"why,omitempty"`
+}
+
+func (l listed) why() string {
+	var texts []string
+	for _, r := range l.Why {
+		texts = append(texts, r.Text)
+	}
+	return cmp.Or(strings.Join(texts, "; "), l.Blocked)
 }
 
 func newListCommand() *cobra.Command {
@@ -66,7 +75,7 @@ func firstInstances(ctx context.Context, hub *taskhub.Hub, f admin.Filter, limit
 		}
 		page, err := admin.List(ctx, hub, f, admin.PageSize(size), admin.After(next))
 		for _, in := range page.Instances {
-			rows = append(rows, listed{in, in.Blocked})
+			rows = append(rows, listed{Instance: in})
 		}
 		if next = page.Next; next == "" || len(rows) == limit {
 			return rows, next != "", err
@@ -92,11 +101,7 @@ func explainAll(ctx context.Context, hub *taskhub.Hub, rows []listed) error {
 			} else if err != nil {
 				return err
 			}
-			var texts []string
-			for _, r := range fleet.Explain(s) {
-				texts = append(texts, r.Text)
-			}
-			rows[i].State, rows[i].Finished, rows[i].Why = s.State, s.Finished, strings.Join(texts, "; ")
+			rows[i].State, rows[i].Finished, rows[i].Why = s.State, s.Finished, fleet.Explain(s)
 			return nil
 		})
 	}
@@ -110,7 +115,7 @@ func listTable(rows []listed, now time.Time) *table {
 		if !r.Finished.IsZero() {
 			took = words.Span(r.Finished.Sub(r.Created))
 		}
-		t.add(r.ID, r.Name, string(r.State), words.When(r.Created, now), took, clip(strings.Join(r.Tags, ","), 30), clip(r.Why, 160))
+		t.add(r.ID, r.Name, string(r.State), words.When(r.Created, now), took, clip(strings.Join(r.Tags, ","), 30), clip(r.why(), 160))
 	}
 	return t
 }

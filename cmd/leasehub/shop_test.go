@@ -28,9 +28,9 @@ type shop struct {
 	mended atomic.Bool // until then, an email fails with its input as the error
 }
 
-func newShop(t *testing.T) *shop {
+func newShop(t *testing.T, opts ...taskhub.OpenOption) *shop {
 	t.Parallel()
-	s := &shop{World: hubtest.OnAzurite(t), t: t}
+	s := &shop{World: hubtest.OnAzurite(t, opts...), t: t}
 	s.worker = s.Worker("alpha", worker.Config{},
 		approval.Handle(func(f *taskhub.Flow, what string) (string, error) {
 			by, err := approved.Receive(f)

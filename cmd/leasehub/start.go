@@ -14,6 +14,7 @@ import (
 	"github.com/leasehub/leasehub/internal/client"
 	"github.com/leasehub/leasehub/internal/history"
 	"github.com/leasehub/leasehub/internal/request"
+	"github.com/leasehub/leasehub/internal/store"
 	"github.com/leasehub/leasehub/internal/words"
 	"github.com/leasehub/leasehub/taskhub"
 )
@@ -60,7 +61,7 @@ func starting(cmd *cobra.Command, start starter) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if !*wait && *timeout == 0 {
+		if warnIfPlain(cmd, hub, in); !*wait && *timeout == 0 {
 			return out.print(started{ID: id}, words.Printable(id)+"\n")
 		}
 		cmd.PrintErrf("Waiting for %s\n", words.Printable(id))
@@ -72,6 +73,10 @@ func starting(cmd *cobra.Command, start starter) *cobra.Command {
 		if s.State != taskhub.Completed {
 			cause := cmp.Or(s.Failure, &taskhub.Failure{Message: s.Unreadable}).Message
 			return errors.Join(fmt.Errorf("instance %q %s: %s", id, s.State, words.Printable(cause)), out.print(result, ""))
+		}
+		if s.Output == nil && s.Unreadable != "" {
+			warn(cmd, fmt.Errorf("it completed, but its output cannot be read: %s", s.Unreadable))
+			return out.print(result, "")
 		}
 		return out.print(result, cmp.Or(printableJSON(s.Output), "null")+"\n")
 	}
@@ -107,13 +112,13 @@ func startByName(ctx context.Context, hub *taskhub.Hub, kind history.Kind, name 
 		return "", err
 	}
 	// A template's name is among the definitions too, but no handler has it.
-	store := (*client.Hub)(hub).Store()
-	if v, err := store.LatestVersion(ctx, name); err != nil {
+	s := (*client.Hub)(hub).Store()
+	if v, err := s.LatestVersion(ctx, name); err != nil {
 		return "", err
 	} else if v.Number > 0 && kind == "" {
 		return startAutomation(ctx, hub, name, in, opts)
 	}
-	defs, err := store.Definitions(ctx)
+	defs, err := s.Definitions(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -156,7 +161,7 @@ func await(ctx context.Context, hub *taskhub.Hub, id string, timeout time.Durati
 	}
 	if _, _, err := (*client.Hub)(hub).Wait(ctx, client.Handle{ID: id}); err != nil && ctx.Err() != nil {
 		return nil, fmt.Errorf("stopped waiting, but the instance goes on: %s", words.Command(hub.Name(), "show", id))
-	} else if err != nil {
+	} else if err != nil && !errors.Is(err, store.ErrDamaged) { // The status has the rest.
 		return nil, fmt.Errorf("wait for instance %q: %w", id, err)
 	}
 	return hub.Status(ctx, id)

@@ -13,6 +13,7 @@ type Offer struct {
 	Token      string          `json:"token"`
 	Workflows  []string        `json:"workflows,omitempty"`
 	Activities []history.Route `json:"activities,omitempty"`
+	Codec      bool            `json:"codec,omitempty"` // it has one
 }
 
 // Worker is a live worker of the hub.

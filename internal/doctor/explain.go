@@ -62,6 +62,8 @@ func (f *Fleet) command(verb string, operands ...string) string {
 
 func (f *Fleet) ending(s *taskhub.Status) []Reason {
 	switch {
+	case s.Failure == nil && s.Unreadable != "" && s.State != taskhub.Completed:
+		return []Reason{{string(s.State) + ", and the cause cannot be read: " + s.Unreadable, "if the hub has a codec, look in a dashboard that your own program mounts"}}
 	case s.Failure == nil:
 		return nil
 	case s.State == taskhub.Failed && s.CleanedUp:

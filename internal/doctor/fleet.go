@@ -83,6 +83,11 @@ func (f *Fleet) Share(name string, started time.Time) (partitions int, alive boo
 	return held - expired, true
 }
 
+// UsesCodec reports whether any live worker has a codec.
+func (f *Fleet) UsesCodec() bool {
+	return slices.ContainsFunc(f.workers, func(w client.Worker) bool { return w.Offer.Codec })
+}
+
 func (f *Fleet) runs(route history.Route) bool {
 	return slices.ContainsFunc(f.workers, func(w client.Worker) bool { return slices.Contains(w.Offer.Activities, route) })
 }

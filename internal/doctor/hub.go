@@ -87,6 +87,22 @@ func (c *chart) workflows() (r Report) {
 	return r.orElse("workflows", "no owner lacks a workflow that another has")
 }
 
+// codecs says nothing of a hub that uses none.
+func (c *chart) codecs() (r Report) {
+	if !c.UsesCodec() {
+		return nil
+	}
+	for _, w := range c.workers {
+		if !w.Offer.Codec {
+			r = append(r, Finding{
+				"codec", Problem, fmt.Sprintf("%q has none, so it stores values as they are and cannot read those of other workers", w.Name),
+				"open the hub with WithCodec in every process; a deploy in progress mends itself",
+			})
+		}
+	}
+	return r.orElse("codec", "every worker has one")
+}
+
 func (c *chart) pools() (r Report) {
 	for _, p := range c.overview.Pools {
 		waiting, served := p.Backlog+p.Queued, c.serves(p.Name)

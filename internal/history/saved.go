@@ -19,18 +19,20 @@ type Copy struct {
 	Code   string  `json:"code,omitempty"`
 	Seen   int     `json:"seen"`
 	Events []Event `json:"events"`
+
+	Unreadable string `json:"unreadable,omitempty"` // why some values are missing
 }
 
 const savedFormat = 1
 
 // Save returns a copy of a log. Its Finish or Stopped gets the outcome back.
-func Save(r *Record, log []Event) *Saved {
+func Save(r *Record, log []Event, unreadable string) *Saved {
 	for i := range log {
 		if log[i].Kind == Finish || log[i].Kind == Stopped {
 			log[i].Value = r.Outcome
 		}
 	}
-	return &Saved{Copy{savedFormat, r.ID, r.Run, r.Name, r.Code, r.Seen, log}}
+	return &Saved{Copy{savedFormat, r.ID, r.Run, r.Name, r.Code, r.Seen, log, unreadable}}
 }
 
 // Copy returns the contents.

@@ -32,6 +32,9 @@ func recoverInto(err *error) {
 	}
 }
 
+// HasCodec reports whether the hub was opened with a codec.
+func (s *Store) HasCodec() bool { return s.codec != nil }
+
 // seal puts the data of p through the hub's codec, if it has one.
 func (s *Store) seal(ctx context.Context, p history.Payload) (_ history.Payload, err error) {
 	if p.Sealed = s.codec != nil; p.Sealed {

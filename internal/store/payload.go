@@ -122,7 +122,7 @@ func (s *Store) Open(ctx context.Context, p history.Payload) (history.Payload, e
 	}
 	if p.Sealed {
 		if s.codec == nil {
-			return history.Payload{}, damaged("a value", errors.New("it was stored through a codec: open the hub with the same one"))
+			return history.Payload{}, damaged("a value", errors.New("it was stored through a codec, and this process has none"))
 		}
 		if data, err = s.codec.Decode(ctx, bytes.Clone(data)); err != nil {
 			return history.Payload{}, damaged("the hub's codec cannot decode a value", err)

@@ -22,6 +22,9 @@ func (k *Kit) Replay(h *taskhub.History, _ ...ReplayOption) error {
 		return errors.New("replay: the history is nil: read the status with taskhub.WithHistory")
 	}
 	log := (*history.Saved)(h).Copy()
+	if log.Unreadable != "" {
+		return fmt.Errorf("replay instance %q: its history lacks values: save it from a process that can read them: %s", log.ID, log.Unreadable)
+	}
 	log.Events = log.Events[:log.Seen] // Code has not answered the rest, so any answer will do.
 	code, err := k.logic(history.KindWorkflow, cmp.Or(log.Code, log.Name))
 	if err == nil {

@@ -125,7 +125,7 @@ func (r *Run[Out]) State() taskhub.State { return taskhub.State(r.h.State()) }
 
 // History is what has happened to the instance since it last began.
 func (r *Run[Out]) History() *taskhub.History {
-	return (*taskhub.History)(history.Save(&r.h.Record, slices.Clone(r.h.Log)))
+	return (*taskhub.History)(history.Save(&r.h.Record, slices.Clone(r.h.Log), ""))
 }
 
 // CustomStatus is what the instance last gave [taskhub.Flow.SetStatus], or the

@@ -1,0 +1,58 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/leasehub/leasehub/internal/hubtest"
+	"github.com/leasehub/leasehub/logging"
+	"github.com/leasehub/leasehub/taskhub"
+	"github.com/leasehub/leasehub/taskhub/taskhubtest"
+	"github.com/leasehub/leasehub/worker"
+)
+
+// backwards is a codec.
+type backwards struct{}
+
+func (backwards) Encode(_ context.Context, data []byte) ([]byte, error) {
+	slices.Reverse(data)
+	return data, nil
+}
+
+func (c backwards) Decode(ctx context.Context, data []byte) ([]byte, error) {
+	return c.Encode(ctx, data)
+}
+
+func TestOnAHubWithACodecTheCommandSaysWhatItCannotReadOrHide(t *testing.T) {
+	s := newShop(t, taskhub.WithCodec(backwards{}))
+	run := func(line string) string {
+		status, stdout, stderr := execute(t, s.args(line)...)
+		return fmt.Sprint("status ", status, "\n", stdout, stderr)
+	}
+	waited := make(chan string, 1)
+	go func() { waited <- run(`start approval "tea" --id won --wait --json`) }()
+	s.UntilWaiting("won")
+	wantWords(t, run(`signal won approved "Al"`), "status 0", "this input is stored without it")
+	wantWords(t, <-waited, "status 0", `"state": "completed"`, "this input is stored without it", "its output cannot be read")
+	wantWords(t, run(`start email "bounced" --wait --id lost`), "status 1", `instance "lost" failed`, "through a codec")
+	wantWords(t, s.ok("list --state failed --why"), "the cause cannot be read", "through a codec")
+	if rows := decode[[]listed](t, s.ok("list --state failed --why --json")); len(rows) != 1 || len(rows[0].Why) != 1 || rows[0].Why[0].Cure == "" {
+		t.Errorf("got %+v", rows)
+	}
+
+	hubtest.Start(s.World, approval, "tea", taskhub.ID("a"))
+	s.UntilWaiting("a")
+	saved := writeFile(t, "a.json", s.ok("show a --history --json"))
+	s.WantError(taskhubtest.New(t).ReplayFile(saved), nil, "lacks values", "through a codec")
+}
+
+func TestAWorkerThatLacksTheCodecIsNamed(t *testing.T) {
+	s := newShop(t, taskhub.WithCodec(backwards{}))
+	s.Options = append(s.Options, taskhub.WithCodec(nil))
+	s.Worker("careless", worker.Config{ActivitiesOnly: true}, email.Handle(func(context.Context, string) error { return nil }))
+	s.Until("it warns", func() bool { return s.Logs.Count(logging.CodecMissing, "worker=careless", "peer=alpha") == 1 })
+	status, stdout, _ := execute(t, s.args("doctor")...)
+	wantWords(t, fmt.Sprint("status ", status, "\n", stdout), "status 1", `"careless" has none`, "WithCodec")
+}
