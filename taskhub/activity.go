@@ -2,7 +2,6 @@ package taskhub
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/leasehub/leasehub/internal/handler"
@@ -116,19 +115,17 @@ func (a *Activity[In, Out]) Complete(ctx context.Context, hub *Hub, token string
 // Fail is Complete with an error, which is retried like one that the handler
 // returned, unless it is [Permanent].
 func (a *Activity[In, Out]) Fail(ctx context.Context, hub *Hub, token string, cause error, _ ...SendOption) error {
-	if cause == nil || errors.Is(cause, ErrLater) || handler.Snooze(cause) != nil {
-		return a.wrap("fail", errors.New("it needs a cause"))
+	o, err := handler.JudgeFailure(cause)
+	if err == nil {
+		err = a.settle(ctx, hub, token, o)
 	}
-	return a.wrap("fail", a.settle(ctx, hub, token, handler.Judge(history.Payload{}, cause)))
+	return a.wrap("fail", err)
 }
 
 func (a *Activity[In, Out]) settle(ctx context.Context, hub *Hub, text string, o handler.Outcome) error {
-	token, err := handler.ParseToken(text)
+	token, err := handler.ParseToken(text, a.def.Name)
 	if err != nil {
 		return err
-	}
-	if token.Name != a.def.Name {
-		return fmt.Errorf("the token is of activity %q", token.Name)
 	}
 	return hub.client().Settle(ctx, token.Report(o))
 }

@@ -2,8 +2,6 @@ package handler
 
 import (
 	"context"
-	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -140,35 +138,4 @@ func (a Activity) do(ctx context.Context, attempt *Attempt) (history.Payload, er
 		}
 	}
 	return a.Run(ctx, attempt.Input)
-}
-
-// Token names an attempt, so that it can be completed from outside.
-type Token struct {
-	history.Ref
-	Name       string `json:"name"`
-	Attempt    int    `json:"attempt"`
-	Generation int    `json:"generation,omitempty"`
-}
-
-// TokenOf names a task's attempt.
-func TokenOf(t history.Task) Token { return Token{t.Ref, t.Name, t.Attempt, t.Generation} }
-
-// Report is the message that ends t's attempt.
-func (t Token) Report(o Outcome) history.Message {
-	return history.Task{Ref: t.Ref, Attempt: t.Attempt, Generation: t.Generation}.Report(o.Verdict, o.Value)
-}
-
-func (t Token) String() string {
-	data, _ := json.Marshal(t) // Strings and numbers always encode.
-	return base64.RawURLEncoding.EncodeToString(data)
-}
-
-// ParseToken reverses [Token.String].
-func ParseToken(text string) (Token, error) {
-	var t Token
-	data, err := base64.RawURLEncoding.DecodeString(text)
-	if err != nil || json.Unmarshal(data, &t) != nil || t.ID == "" || t.Run == "" || t.Seq == 0 {
-		return Token{}, errors.New("the token is not one that an activity's Attempt gave: pass it whole")
-	}
-	return t, nil
 }

@@ -2,9 +2,7 @@ package instance
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -47,45 +45,6 @@ type Revocation struct {
 	history.Ref
 	Attempt int
 }
-
-// Load returns the instance with the given record and whole log. If they do not agree,
-// it is [Damaged].
-func Load(r history.Record, log []history.Event) *Instance {
-	in := &Instance{Record: r}
-	if in.setLog(log); in.Live() {
-		if err := in.check(); err != nil {
-			return Damaged(r, log, fmt.Errorf("its stored record does not match its history: %w", err))
-		}
-	}
-	return in
-}
-
-// check looks at all that the rest of this package takes on trust.
-func (in *Instance) check() error {
-	if in.Seen < 0 || in.Seen > len(in.Log) || in.Misses < 0 {
-		return errors.New("a count is out of range")
-	}
-	for seq, a := range in.Attempts {
-		s := in.steps[seq]
-		if s == nil || a.Permits < 0 || a.Permits > len(s.Policy.Limits) || a.Asking && a.Permits == len(s.Policy.Limits) {
-			return fmt.Errorf("step %d cannot have its attempt", seq)
-		}
-	}
-	if slices.ContainsFunc(in.Log, func(e history.Event) bool { return e.Kind == history.StartChild && e.Spec == nil }) ||
-		slices.ContainsFunc(in.Stash, func(m history.Message) bool { return m.Kind == history.MsgStart && m.Spec == nil }) {
-		return errors.New("a start does not say of what")
-	}
-	return nil
-}
-
-// Damaged returns an instance of whose log only the tail can be read. It is
-// blocked, and stashes its messages until a later [Load] succeeds.
-func Damaged(r history.Record, tail []history.Event, cause error) *Instance {
-	return &Instance{Record: r, Log: tail, damage: cause}
-}
-
-// Sound reports whether the instance has its whole log.
-func (in *Instance) Sound() bool { return in.damage == nil }
 
 // Begin starts a change, which [Instance.End] completes. Attempts that ran in the
 // process of another epoch's owner were interrupted.
@@ -276,69 +235,6 @@ func (in *Instance) End() Effects {
 	effects := in.effects
 	in.effects = Effects{}
 	return effects
-}
-
-// OpenSteps returns the commands whose results are awaited, in order.
-func (in *Instance) OpenSteps() []history.Event {
-	open := make([]history.Event, 0, len(in.steps))
-	for _, seq := range slices.Sorted(maps.Keys(in.steps)) {
-		open = append(open, in.steps[seq].Event)
-	}
-	return open
-}
-
-func (in *Instance) setLog(log []history.Event) {
-	in.Log, in.damage, in.limited = log, nil, nil
-	in.steps, in.timers, in.ready = map[uint64]*step{}, map[uint64]history.Time{}, map[history.Route][]uint64{}
-	if in.Live() {
-		for _, e := range log {
-			in.fold(e)
-		}
-	}
-}
-
-func (in *Instance) append(e history.Event) {
-	e.At = in.now
-	in.Log, in.effects.Changed = append(in.Log, e), true
-	in.fold(e)
-}
-
-// fold keeps the derived state in step with the log.
-func (in *Instance) fold(e history.Event) {
-	if e.Kind.OpensStep() {
-		in.steps[e.Seq] = &step{Event: e}
-	}
-	switch e.Kind {
-	case history.SetTimer:
-		in.timers[e.Seq] = e.Due
-	case history.RunActivity, history.TakePermit:
-		if a := in.Attempts[e.Seq]; a == nil || a.Place == "" && a.Due == 0 {
-			in.markReady(e)
-		}
-	case history.CancelStep:
-		if s := in.steps[e.Of]; s != nil && s.Kind != history.SetTimer {
-			s.canceled = true
-			return
-		}
-		fallthrough
-	case history.Completed, history.Failed:
-		delete(in.steps, e.Of)
-		delete(in.timers, e.Of)
-	default:
-	}
-}
-
-// close ends an open step.
-func (in *Instance) close(seq uint64, how history.EventKind, value history.Payload) {
-	in.returnPermits(seq)
-	delete(in.Attempts, seq)
-	in.append(history.Event{Kind: how, Of: seq, Name: in.steps[seq].Name, Value: value})
-}
-
-func (in *Instance) start(input history.Payload) {
-	in.Seq++
-	in.Started = cmp.Or(in.Started, in.now)
-	in.append(history.Event{Kind: history.Started, Seq: in.Seq, Name: in.Name, Value: input})
 }
 
 func (in *Instance) overflow() {

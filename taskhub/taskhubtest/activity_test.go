@@ -290,3 +290,14 @@ func TestAnOptionThatWasNeverSetChangesNothing(t *testing.T) {
 		}), "done", 0)
 	})
 }
+
+func TestFailRefusesWhatTheHubDoes(t *testing.T) {
+	for _, cause := range []error{nil, taskhub.ErrLater, taskhub.Snooze(time.Hour)} {
+		wantWords(t, failureOf(func(r *rig) {
+			taskhubtest.Fake(r.Kit, try, "", taskhubtest.Fails(taskhub.ErrLater))
+			r.start(callTry())
+			r.Settle()
+			taskhubtest.Fail(r.Kit, try, taskhubtest.Calls(r.Kit, try)[0].Token, cause)
+		}), "it needs a cause")
+	}
+}

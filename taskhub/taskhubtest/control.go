@@ -1,7 +1,6 @@
 package taskhubtest
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/leasehub/leasehub/internal/handler"
@@ -85,19 +84,17 @@ func Complete[In, Out any](k *Kit, a *taskhub.Activity[In, Out], token string, r
 // Fail is [taskhub.Activity.Fail], in the manner of [Complete].
 func Fail[In, Out any](k *Kit, a *taskhub.Activity[In, Out], token string, cause error, _ ...taskhub.SendOption) {
 	k.t.Helper()
-	if cause == nil || errors.Is(cause, taskhub.ErrLater) {
-		k.check(fmt.Errorf("fail activity %q: it needs a cause", a.Name()))
+	o, err := handler.JudgeFailure(cause)
+	if err != nil {
+		k.check(fmt.Errorf("fail activity %q: %w", a.Name(), err))
 	}
-	k.check(k.settleByToken(a.Name(), token, handler.Judge(history.Payload{}, cause)))
+	k.check(k.settleByToken(a.Name(), token, o))
 }
 
 func (k *Kit) settleByToken(name, text string, o handler.Outcome) error {
-	token, err := handler.ParseToken(text)
+	token, err := handler.ParseToken(text, name)
 	if err != nil {
 		return err
-	}
-	if token.Name != name {
-		return fmt.Errorf("the token is of activity %q, not %q", token.Name, name)
 	}
 	if !k.host(token.ID).Heeds(token.Report(o)) {
 		return fmt.Errorf("attempt %d of activity %q has %w", token.Attempt, name, history.ErrFinished)

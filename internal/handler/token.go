@@ -1,0 +1,53 @@
+package handler
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/leasehub/leasehub/internal/history"
+)
+
+// Token names an attempt, so that it can be completed from outside.
+type Token struct {
+	history.Ref
+	Name       string `json:"name"`
+	Attempt    int    `json:"attempt"`
+	Generation int    `json:"generation,omitempty"`
+}
+
+// TokenOf names a task's attempt.
+func TokenOf(t history.Task) Token { return Token{t.Ref, t.Name, t.Attempt, t.Generation} }
+
+// Report is the message that ends t's attempt.
+func (t Token) Report(o Outcome) history.Message {
+	return history.Task{Ref: t.Ref, Attempt: t.Attempt, Generation: t.Generation}.Report(o.Verdict, o.Value)
+}
+
+func (t Token) String() string {
+	data, _ := json.Marshal(t) // Strings and numbers always encode.
+	return base64.RawURLEncoding.EncodeToString(data)
+}
+
+// ParseToken reverses [Token.String], for a token that must be of the named activity.
+func ParseToken(text, activity string) (Token, error) {
+	var t Token
+	data, err := base64.RawURLEncoding.DecodeString(text)
+	if err != nil || json.Unmarshal(data, &t) != nil || t.ID == "" || t.Run == "" || t.Seq == 0 {
+		return Token{}, errors.New("the token is not one that an activity's Attempt gave: pass it whole")
+	}
+	if t.Name != activity {
+		return Token{}, fmt.Errorf("the token is of activity %q, not %q", t.Name, activity)
+	}
+	return t, nil
+}
+
+// JudgeFailure is [Judge] for an attempt that is failed from outside.
+func JudgeFailure(cause error) (Outcome, error) {
+	o := Judge(history.Payload{}, cause)
+	if o.Verdict != history.Faulted && o.Verdict != history.Rejected {
+		return Outcome{}, errors.New("it needs a cause, which nil, ErrLater and Snooze are not")
+	}
+	return o, nil
+}
