@@ -285,15 +285,18 @@ func TestGarbageInAQueueBecomesADeadLetterAndTheRestFlows(t *testing.T) {
 func TestWhatSendersSendOneAfterAnotherIsAppliedInTheQueuesOrder(t *testing.T) {
 	hubtest.Simulate(t, azuresim.Config{Seed: 3, Latency: 4 * time.Millisecond}, func(w *hubtest.World) {
 		run := hubtest.Start(w, collect, taskhub.None{})
+		other := hubtest.Start(w, collect, taskhub.None{})
 		for n := range 20 {
-			send(w, w.Open(fmt.Sprint("sender-", n)), run.ID(), n)
+			sender := w.Open(fmt.Sprint("sender-", n))
+			send(w, sender, other.ID(), make([]int, n%4)...) // The next must not outrun these, and so lose its place.
+			send(w, sender, run.ID(), n)
 		}
 		w.Check(w.Open("pauser").Suspend(w.Context(), run.ID()))
 		w.Check(w.Open("resumer").Resume(w.Context(), run.ID()))
 		send(w, w.Hub, run.ID(), -1)
 		w.Worker("a", worker.Config{}, collectCode)
 		hubtest.Want(w, run, upTo(20))
-	})
+	}, taskhub.Partitions(1))
 }
 
 func TestASenderWhoseStreamIsSlowToReadHoldsUpNoOtherInstance(t *testing.T) {
@@ -314,6 +317,7 @@ func TestASenderWhoseStreamIsSlowToReadHoldsUpNoOtherInstance(t *testing.T) {
 		w.Worker("b", worker.Config{}, collectCode)
 		w.Until("its stream is being read", func() bool { return stream.Load() != nil })
 		began := time.Now()
+		send(w, w.Hub, slow.ID(), 0) // This one is in line behind it, and the next behind this.
 		send(w, w.Hub, quick.ID(), -1)
 		if hubtest.Want(w, quick, upTo(0)); time.Since(began) > 5*time.Second || w.Status(slow.ID()).State != taskhub.Running {
 			w.Errorf("it took %s, and the other is %s", time.Since(began), w.Status(slow.ID()).State)

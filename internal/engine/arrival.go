@@ -2,11 +2,15 @@ package engine
 
 import (
 	"context"
+	"time"
 
 	"github.com/leasehub/leasehub/internal/history"
 	"github.com/leasehub/leasehub/internal/keylock"
 	"github.com/leasehub/leasehub/internal/store"
 )
+
+// arrivalPatience keeps a sender whose stream is slow to read from holding up the others.
+const arrivalPatience = time.Second
 
 // arrival is an envelope on its way in. The zero value was handed over in this process.
 //
@@ -14,7 +18,7 @@ import (
 // those for one instance are taken in as they were dequeued, and a Resume from one process
 // does not race with the Suspend that another sent before it.
 type arrival struct {
-	places   []*keylock.Ticket // one for each instance
+	places   []*keylock.Ticket // one for its stream, and one for each instance
 	makeRoom func() error
 }
 
@@ -24,6 +28,8 @@ func (e *engine) arrive(env history.Envelope) *arrival {
 	if !store.IsClientStream(env.Stream) {
 		return a
 	}
+	// If it outran its own stream, it would have to park and lose its places.
+	a.places = append(a.places, e.arrivals.Take(history.ReservedPrefix+"stream:"+env.Stream))
 	seen := map[string]bool{}
 	for _, m := range env.Messages {
 		if !seen[m.To] {
@@ -33,14 +39,16 @@ func (e *engine) arrive(env history.Envelope) *arrival {
 	return a
 }
 
-// wait waits until the earlier envelopes for its instances have left the line.
-func (a *arrival) wait(ctx context.Context) error {
-	for _, place := range a.places {
-		if err := place.Wait(ctx); err != nil {
-			return err
-		}
+// wait waits a while for the earlier envelopes to leave its lines.
+func (a *arrival) wait(ctx context.Context) {
+	if len(a.places) == 0 {
+		return
 	}
-	return nil
+	ctx, cancel := context.WithTimeout(ctx, arrivalPatience)
+	defer cancel()
+	for _, place := range a.places {
+		_ = place.Wait(ctx) // This order is not promised.
+	}
 }
 
 // leave may be called more than once.

@@ -57,7 +57,7 @@ type engine struct {
 	lines    lines
 	relay    relay
 	keys     keylock.Locks              // of lanes and unique keys
-	arrivals keylock.Locks              // of instances; see arrival.go
+	arrivals keylock.Locks              // see arrival.go
 	head     atomic.Pointer[store.Head] // as last committed
 	joining  atomic.Int32               // instances on their way into the roster
 }

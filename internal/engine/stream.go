@@ -154,9 +154,7 @@ func (e *engine) deliverInOrder(ctx context.Context, env history.Envelope, a *ar
 	}
 	s := &e.streams
 	defer s.release(st)
-	if a.wait(ctx) != nil {
-		return errStopped
-	}
+	a.wait(ctx)
 	if err := e.awaitTurn(ctx, st, env, a.park); err != nil {
 		return err
 	}
