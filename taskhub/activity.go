@@ -82,7 +82,8 @@ func (a *Activity[In, Out]) Call(f *Flow, in In, opts ...CallOption) (Out, error
 }
 
 // Go starts the activity. If the code never looks at the future, the workflow
-// waits for it before it completes. If the future lost a [First], the activity is
+// waits for it before it completes, and fails if the call was refused, for a bad input
+// or option. If the future lost a [First], the activity is
 // canceled then instead.
 func (a *Activity[In, Out]) Go(f *Flow, in In, opts ...CallOption) *Future[Out] {
 	flow, def := f.flow(), a.def
@@ -93,11 +94,11 @@ func (a *Activity[In, Out]) Go(f *Flow, in In, opts ...CallOption) *Future[Out] 
 		opt.applyCall(&def)
 	}
 	if def.err != nil { // It may come from data, as a limit's key does, so no deploy would mend it.
-		return &Future[Out]{u: flow.Failed(fmt.Errorf("call %w", def.err))}
+		return &Future[Out]{u: flow.Refuse(fmt.Errorf("call %w", def.err))}
 	}
 	input, err := history.Encode(in)
 	if err != nil {
-		return &Future[Out]{u: flow.Failed(fmt.Errorf("call activity %q: %w", def.Name, err))}
+		return &Future[Out]{u: flow.Refuse(fmt.Errorf("call activity %q: %w", def.Name, err))}
 	}
 	return &Future[Out]{u: flow.Activity(def.Name, input, def.Policy), what: "the result of " + def.Name}
 }

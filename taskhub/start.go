@@ -65,7 +65,7 @@ func startChild[Out any](f *Flow, d *definition, s *request.Start) *Future[Out] 
 		flow.Halt(err)
 	}
 	if s.Err != nil {
-		return &Future[Out]{u: flow.Failed(s.Err)}
+		return &Future[Out]{u: flow.Refuse(s.Err)}
 	}
 	if s.Delay > 0 {
 		s.Spec.StartAt = flow.Due(s.Delay)

@@ -23,8 +23,15 @@ type Future struct {
 	err   error
 }
 
-// Failed is a future that has already failed.
-func (f *Flow) Failed(err error) *Future { return &Future{order: f.tick(), err: err} }
+func (f *Flow) failed(err error) *Future { return &Future{order: f.tick(), err: err} }
+
+// Refuse is the future of a call that cannot be made. If the code never looks at it, the
+// workflow fails with err, since nothing else would tell of the work that was left out.
+func (f *Flow) Refuse(err error) *Future {
+	u := f.failed(err)
+	f.refused = append(f.refused, u)
+	return u
+}
 
 // Activity asks for an activity.
 func (f *Flow) Activity(name string, input history.Payload, p history.Policy) *Future {
@@ -57,7 +64,7 @@ func (f *Flow) Signal(name string) *Future { return &Future{signal: name, scope:
 // Go begins a branch.
 func (f *Flow) Go(body func() error) *Future {
 	if err := f.Err(); err != nil {
-		return f.Failed(err)
+		return f.failed(err)
 	}
 	u := &Future{branch: true, scope: &scope{parent: f.current.scope}}
 	f.spawn(u.scope, func() { f.resolve(u, history.Payload{}, body()) })
@@ -66,7 +73,7 @@ func (f *Flow) Go(body func() error) *Future {
 
 func (f *Flow) openStep(e history.Event) *Future {
 	if err := f.Err(); err != nil {
-		return f.Failed(err)
+		return f.failed(err)
 	}
 	u := &Future{kind: e.Kind, seq: f.command(e).Seq, scope: f.current.scope}
 	f.steps[u.seq] = u

@@ -301,3 +301,28 @@ func TestFailRefusesWhatTheHubDoes(t *testing.T) {
 		}), "it needs a cause")
 	}
 }
+
+func TestARefusedCallThatTheCodeNeverLooksAtFailsTheWorkflow(t *testing.T) {
+	job, tags := taskhub.NewJob[int]("job"), taskhub.Tags(strings.Repeat("long", 100))
+	anything := taskhub.NewActivity[string, string]("anything")
+	both(t, func(r *rig) {
+		for _, forget := range []func(*taskhub.Flow){
+			func(f *taskhub.Flow) { anything.Go(f, "", limit.Rate("crm", 1, day).Per(strings.Repeat("long", 100))) },
+			func(f *taskhub.Flow) { job.Go(f, 0, tags) },
+			func(f *taskhub.Flow) { child.Go(f, 0, tags) },
+		} {
+			cleanedUp := false
+			failure := r.wantFailure(r.start(func(f *taskhub.Flow) (string, error) {
+				f.OnFailure(func(*taskhub.Flow) error {
+					cleanedUp = true
+					return nil
+				})
+				forget(f)
+				return "done", f.Sleep(day)
+			}), taskhub.Failed, taskhub.ErrTooLarge)
+			if !cleanedUp || strings.Contains(failure.Message, "clean-up") {
+				r.t.Errorf("it failed with %q, and cleanedUp is %t", failure.Message, cleanedUp)
+			}
+		}
+	})
+}
