@@ -62,11 +62,14 @@ func Backoff(first, longest time.Duration) ListenOption {
 }
 
 // LoggerOption is both a [SenderOption] and a [ListenOption].
-type LoggerOption struct{ log *slog.Logger }
+type LoggerOption struct {
+	_   [0]func() // No ==, so that any field can be added.
+	log *slog.Logger
+}
 
 // Logger sets where events are logged. By default a sender uses [slog.Default],
 // and a listener the logger of its lease's manager.
-func Logger(log *slog.Logger) LoggerOption { return LoggerOption{log} }
+func Logger(log *slog.Logger) LoggerOption { return LoggerOption{log: log} }
 
 func (o LoggerOption) applySender(s *senderSettings) { s.log = o.log }
 func (o LoggerOption) applyListen(s *listenSettings) { s.log = o.log }

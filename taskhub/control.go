@@ -15,8 +15,14 @@ type (
 	RetryOption request.RetryOption
 )
 
+// ReasonOption is a [StopOption]. The zero value changes nothing.
+type ReasonOption struct{ reason }
+
+// reason is embedded for the method that seals a StopOption.
+type reason = request.Reason
+
 // Reason says why, in the instance's failure.
-func Reason(text string) StopOption { return request.Reason(text) }
+func Reason(text string) ReasonOption { return ReasonOption{request.NewReason(text)} }
 
 // DespiteCleanup lets [Hub.Retry] revive an instance whose clean-ups have run. The
 // steps that they undid are not done again.

@@ -59,7 +59,10 @@ type (
 )
 
 // PoolOption is an [ActivityOption] and a [JobOption].
-type PoolOption struct{ pool string }
+type PoolOption struct {
+	_    [0]func() // No ==, so that any field can be added.
+	pool string
+}
 
 func (o PoolOption) applyJob(d *definition) { o.applyActivity(d) }
 
@@ -72,10 +75,13 @@ func (o PoolOption) applyActivity(d *definition) {
 
 // OnPool has the work done by the workers that serve the named pool: up to 24
 // lower-case letters, digits and dashes. The default pool is "default".
-func OnPool(pool string) PoolOption { return PoolOption{pool} }
+func OnPool(pool string) PoolOption { return PoolOption{pool: pool} }
 
 // ChainOption is a [WorkflowOption] and a [JobOption].
-type ChainOption struct{ chain string }
+type ChainOption struct {
+	_     [0]func() // No ==, so that any field can be added.
+	chain string
+}
 
 func (o ChainOption) applyJob(d *definition) { o.applyWorkflow(d) }
 
@@ -86,4 +92,4 @@ func (o ChainOption) applyWorkflow(d *definition) {
 
 // InChain puts the definition's instances under a label of up to 100 bytes, so that
 // [Hub.Pending] can answer for several definitions at once.
-func InChain(chain string) ChainOption { return ChainOption{chain} }
+func InChain(chain string) ChainOption { return ChainOption{chain: chain} }

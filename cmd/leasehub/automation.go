@@ -44,7 +44,7 @@ func newValidateCommand() *cobra.Command {
   leasehub automation validate onboarding.yaml --hub crm`,
 		Args: operands("FILE"),
 	}
-	check, out := addCheckFlags(cmd), addOutputFlag(cmd)
+	check, out := addCheckFlags(cmd), addOutputFlag[verdict](cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		t, err := check(args[0])
 		if invalid, ok := errors.AsType[*automation.InvalidError](err); ok {
@@ -66,7 +66,7 @@ type drawing struct {
 
 func newGraphCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "graph FILE", Short: "Print a template as a Mermaid flowchart", Example: "  leasehub automation graph onboarding.yaml", Args: operands("FILE")}
-	check, out := addCheckFlags(cmd), addOutputFlag(cmd)
+	check, out := addCheckFlags(cmd), addOutputFlag[drawing](cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		t, err := check(args[0])
 		if err != nil {
@@ -100,7 +100,7 @@ instances keep their version. If the latest says the same, nothing changes.
 Some worker must have registered each of its actions and activities.`,
 		Args: operands("FILE"),
 	}
-	hub, out := addHubFlags(cmd), addOutputFlag(cmd)
+	hub, out := addHubFlags(cmd), addOutputFlag[automation.Version](cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		t, err := readTemplate(cmd, args[0])
 		if err != nil {
@@ -112,6 +112,7 @@ Some worker must have registered each of its actions and activities.`,
 			case err != nil:
 				return inFile(args[0], err)
 			case v.New:
+				warnIfPlain(cmd, hub)
 				return out.print(v, fmt.Sprintf("published %q as version %d\n", v.Name, v.Number))
 			}
 			return out.print(v, fmt.Sprintf("%q is unchanged at version %d\n", v.Name, v.Number))

@@ -34,7 +34,7 @@ func startAutomation(ctx context.Context, hub *taskhub.Hub, name string, in json
 
 func newLogCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "log ID", Short: "Print what an instance has done", Example: "  leasehub automation log contact-17 --hub crm", Args: operands("ID")}
-	hub, out := addHubFlags(cmd), addOutputFlag(cmd)
+	hub, out := addHubFlags(cmd), addOutputFlag[*automation.Progress](cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return hub.use(cmd, func(ctx context.Context, hub *taskhub.Hub) error {
 			p, err := automation.Inspect(ctx, hub, args[0])

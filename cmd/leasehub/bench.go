@@ -24,7 +24,7 @@ its requests are billed like any others.`,
   leasehub bench --account mystorage --workflows 20000 --json`,
 		Args: operands(),
 	}
-	hub, out := addHubFlags(cmd), addOutputFlag(cmd)
+	hub, out := addHubFlags(cmd), addOutputFlag[*bench.Result](cmd)
 	cmd.Flag("hub").Usage = "a `prefix` for the name of its own hub; no existing hub is touched"
 	var cfg bench.Config
 	cmd.Flags().IntVar(&cfg.Workflows, "workflows", 5000, "how many to run under load")

@@ -31,11 +31,12 @@ func TestOnAHubWithACodecTheCommandSaysWhatItCannotReadOrHide(t *testing.T) {
 		status, stdout, stderr := execute(t, s.args(line)...)
 		return fmt.Sprint("status ", status, "\n", stdout, stderr)
 	}
+	const plain = "is stored without it"
 	waited := make(chan string, 1)
 	go func() { waited <- run(`start approval "tea" --id won --wait --json`) }()
 	s.UntilWaiting("won")
-	wantWords(t, run(`signal won approved "Al"`), "status 0", "this input is stored without it")
-	wantWords(t, <-waited, "status 0", `"state": "completed"`, "this input is stored without it", "its output cannot be read")
+	wantWords(t, run(`signal won approved "Al"`), "status 0", plain)
+	wantWords(t, <-waited, "status 0", `"state": "completed"`, plain, "its output cannot be read")
 	wantWords(t, run(`start email "bounced" --wait --id lost`), "status 1", `instance "lost" failed`, "through a codec")
 	wantWords(t, s.ok("list --state failed --why"), "the cause cannot be read", "through a codec")
 	if rows := decode[[]listed](t, s.ok("list --state failed --why --json")); len(rows) != 1 || len(rows[0].Why) != 1 || rows[0].Why[0].Cure == "" {
@@ -46,6 +47,8 @@ func TestOnAHubWithACodecTheCommandSaysWhatItCannotReadOrHide(t *testing.T) {
 	s.UntilWaiting("a")
 	saved := writeFile(t, "a.json", s.ok("show a --history --json"))
 	s.WantError(taskhubtest.New(t).ReplayFile(saved), nil, "lacks values", "through a codec")
+	wantWords(t, run("terminate a --reason secret"), "status 0", plain)
+	wantWords(t, run("automation publish "+writeFile(t, "nap.yaml", "{name: nap, steps: [{id: a, sleep: 1s}]}")), "status 0", plain)
 }
 
 func TestAWorkerThatLacksTheCodecIsNamed(t *testing.T) {

@@ -12,10 +12,10 @@ import (
 	"github.com/leasehub/leasehub/taskhub"
 )
 
-// receipt is what a command prints once it has stored a request about one thing.
+// receipt is what a command prints once it has stored a request.
 type receipt struct {
 	Action string `json:"action"`
-	ID     string `json:"id"`
+	ID     string `json:"id,omitempty"` // none in bulk
 }
 
 func unfinishedIDs() names {
@@ -24,7 +24,7 @@ func unfinishedIDs() names {
 
 // control completes a command that asks one instance to do what the command is named.
 func control(cmd *cobra.Command, ask func(ctx context.Context, hub *taskhub.Hub, id string) error) *cobra.Command {
-	hub, out := addHubFlags(cmd), addOutputFlag(cmd)
+	hub, out := addHubFlags(cmd), addOutputFlag[receipt](cmd)
 	cmd.Example = "  leasehub " + cmd.Name() + " order-17 --hub shop"
 	cmd.Args, cmd.ValidArgsFunction = operands("ID"), hub.complete(unfinishedIDs())
 	cmd.RunE = hub.run(func(ctx context.Context, hub *taskhub.Hub, args []string) error {
@@ -40,10 +40,11 @@ func control(cmd *cobra.Command, ask func(ctx context.Context, hub *taskhub.Hub,
 func stop(cmd *cobra.Command, ask func(*taskhub.Hub, context.Context, string, ...taskhub.StopOption) error) *cobra.Command {
 	reason := cmd.Flags().String("reason", "", "why, for the instance's failure")
 	return control(cmd, func(ctx context.Context, hub *taskhub.Hub, id string) error {
-		if *reason == "" {
-			return ask(hub, ctx, id)
+		err := ask(hub, ctx, id, taskhub.Reason(*reason))
+		if err == nil && *reason != "" {
+			warnIfPlain(cmd, hub)
 		}
-		return ask(hub, ctx, id, taskhub.Reason(*reason))
+		return err
 	})
 }
 
@@ -73,7 +74,7 @@ func newSignalCommand() *cobra.Command {
 		Example: `  leasehub signal order-17 approved '{"by": "finance"}' --hub shop`,
 		Args:    operands("ID", "NAME", "[INPUT]"),
 	}
-	hub, out, input := addHubFlags(cmd), addOutputFlag(cmd), addInputFlag(cmd, 2)
+	hub, out, input := addHubFlags(cmd), addOutputFlag[receipt](cmd), addInputFlag(cmd, 2)
 	cmd.ValidArgsFunction = hub.complete(unfinishedIDs())
 	cmd.RunE = hub.run(func(ctx context.Context, hub *taskhub.Hub, args []string) error {
 		id, name := args[0], args[1]
@@ -88,7 +89,9 @@ func newSignalCommand() *cobra.Command {
 		if err := taskhub.NewSignal[json.RawMessage](name).Send(ctx, hub, id, value); err != nil {
 			return err
 		}
-		warnIfPlain(cmd, hub, value)
+		if value != nil {
+			warnIfPlain(cmd, hub)
+		}
 		// An early signal is no mistake, so a slip in the name can only be pointed out.
 		if len(before.Signals) > 0 && !slices.Contains(before.Signals, name) {
 			warn(cmd, fmt.Errorf("the signal is kept, but the instance is not waiting for %q%s", name, words.Suggest(name, before.Signals)))

@@ -23,7 +23,7 @@ func newDeadLettersCommand() *cobra.Command {
 
 func newListDeadLettersCommand(use, short string) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Example: "  leasehub deadletters list --hub shop", Args: operands()}
-	hub, out := addHubFlags(cmd), addOutputFlag(cmd)
+	hub, out := addHubFlags(cmd), addOutputFlag[[]admin.DeadLetter](cmd)
 	cmd.RunE = hub.run(func(ctx context.Context, hub *taskhub.Hub, _ []string) error {
 		letters, err := admin.DeadLetters(ctx, hub)
 		if err != nil {
@@ -68,7 +68,7 @@ func newDiscardCommand() *cobra.Command {
 
 // siftLetters completes a command that takes the letters with the given ids, or all.
 func siftLetters(cmd *cobra.Command, done string, take func(context.Context, *taskhub.Hub, []string) (int, error)) *cobra.Command {
-	hub, out := addHubFlags(cmd), addOutputFlag(cmd)
+	hub, out := addHubFlags(cmd), addOutputFlag[map[string]int](cmd)
 	all := cmd.Flags().Bool("all", false, "every dead letter")
 	cmd.Args = func(cmd *cobra.Command, ids []string) error {
 		if *all == (len(ids) > 0) {

@@ -24,7 +24,7 @@ is 1 if it finds a problem; warnings leave it 0.`,
 		Example: "  leasehub doctor --hub shop",
 		Args:    operands(),
 	}
-	hub, out := addHubFlags(cmd), addOutputFlag(cmd)
+	hub, out := addHubFlags(cmd), addOutputFlag[doctor.Report](cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		account, err := hub.named()
 		if err != nil {

@@ -28,7 +28,7 @@ activities that wait for a slot, and an INBOX of envelopes that wait for the own
 		Example: "  leasehub partitions --hub shop",
 		Args:    operands(),
 	}
-	hub, out := addHubFlags(cmd), addOutputFlag(cmd)
+	hub, out := addHubFlags(cmd), addOutputFlag[[]partitionRow](cmd)
 	cmd.RunE = hub.run(func(ctx context.Context, hub *taskhub.Hub, _ []string) error {
 		overview, err := admin.Survey(ctx, hub)
 		if err != nil {
@@ -79,7 +79,7 @@ minute, and is marked dead once its leases expire or its heartbeat is overdue.`,
 		Example: "  leasehub workers --hub shop",
 		Args:    operands(),
 	}
-	hub, out := addHubFlags(cmd), addOutputFlag(cmd)
+	hub, out := addHubFlags(cmd), addOutputFlag[[]workerRow](cmd)
 	cmd.RunE = hub.run(func(ctx context.Context, hub *taskhub.Hub, _ []string) error {
 		workers, err := admin.Workers(ctx, hub)
 		if err != nil {

@@ -71,12 +71,9 @@ func readJSON(cmd *cobra.Command, what, value string) (_ json.RawMessage, err er
 	return checked, nil
 }
 
-// warnIfPlain follows the storing of an input, since the command has no codec.
-func warnIfPlain(cmd *cobra.Command, hub *taskhub.Hub, input json.RawMessage) {
-	if input == nil {
-		return
-	}
+// warnIfPlain follows the storing of a value, since the command has no codec.
+func warnIfPlain(cmd *cobra.Command, hub *taskhub.Hub) {
 	if fleet, err := doctor.ReadFleet(cmd.Context(), hub); err == nil && fleet.UsesCodec() {
-		warn(cmd, errors.New("the hub's workers have a codec, and this input is stored without it"))
+		warn(cmd, errors.New("the hub's workers have a codec, and what you gave is stored without it"))
 	}
 }

@@ -41,7 +41,7 @@ func newListCommand() *cobra.Command {
   leasehub list --hub shop --limit 0 --json`,
 		Args: operands(),
 	}
-	hub, out := addHubFlags(cmd), addOutputFlag(cmd)
+	hub, out := addHubFlags(cmd), addOutputFlag[[]listed](cmd)
 	filter := addFilterFlags(cmd, hub, slices.Concat(history.LiveStates(), history.FinalStates())...)
 	limit := cmd.Flags().Uint16("limit", 50, "the most to list, or 0 for all")
 	why := cmd.Flags().Bool("why", false, "read each, and say what it waits for or why it failed")

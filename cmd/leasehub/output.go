@@ -13,20 +13,30 @@ import (
 	"github.com/leasehub/leasehub/internal/words"
 )
 
-// output prints a command's result, for people or for programs.
-type output struct {
+// output prints a command's result, for people or as the JSON of a T. It is the value of
+// the flag --json.
+type output[T any] struct {
 	cmd  *cobra.Command
 	json bool
 }
 
-func addOutputFlag(cmd *cobra.Command) *output {
-	o := &output{cmd: cmd}
-	cmd.Flags().BoolVar(&o.json, "json", false, "print JSON")
+func addOutputFlag[T any](cmd *cobra.Command) *output[T] {
+	o := &output[T]{cmd: cmd}
+	cmd.Flags().VarPF(o, "json", "", "print JSON").NoOptDefVal = "true"
 	return o
 }
 
+func (o *output[T]) Type() string     { return "bool" }
+func (o *output[T]) IsBoolFlag() bool { return true }
+func (o *output[T]) String() string   { return strconv.FormatBool(o.json) }
+
+func (o *output[T]) Set(text string) (err error) {
+	o.json, err = strconv.ParseBool(text)
+	return err
+}
+
 // print writes data under --json, and otherwise text, which ends its own lines.
-func (o *output) print(data any, text string) error {
+func (o *output[T]) print(data T, text string) error {
 	if o.json {
 		var encoded bytes.Buffer
 		enc := json.NewEncoder(&encoded)

@@ -25,7 +25,7 @@ status is 0 either way; a name that the hub has never heard of is an error.`,
 		Example: "  leasehub pending mail --hub shop --json | jq -e .pending",
 		Args:    operands("NAME"),
 	}
-	hub, out := addHubFlags(cmd), addOutputFlag(cmd)
+	hub, out := addHubFlags(cmd), addOutputFlag[answer](cmd)
 	cmd.ValidArgsFunction = hub.complete(workAndChainNames)
 	cmd.RunE = hub.run(func(ctx context.Context, hub *taskhub.Hub, args []string) error {
 		pending, err := hub.Pending(ctx, args[0])

@@ -15,8 +15,9 @@ import (
 	"github.com/leasehub/leasehub/taskhub/admin"
 )
 
-// purged is the outcome of a purge in bulk.
+// purged is the outcome of a purge.
 type purged struct {
+	receipt
 	Purged int `json:"purged"`
 }
 
@@ -31,7 +32,7 @@ interrupted, running it again finishes the rest.`,
 		Example: `  leasehub purge order-17 --hub shop
   leasehub purge --hub shop --state completed --until 30d --yes`,
 	}
-	hub, out, consent := addHubFlags(cmd), addOutputFlag(cmd), addConsentFlag(cmd)
+	hub, out, consent := addHubFlags(cmd), addOutputFlag[purged](cmd), addConsentFlag(cmd)
 	filter := addFilterFlags(cmd, hub, history.FinalStates()...)
 	cmd.Args, cmd.ValidArgsFunction = idOrFilter(cmd), hub.complete(newestIDs(finalStates()...))
 	cmd.RunE = hub.run(func(ctx context.Context, hub *taskhub.Hub, args []string) error {
@@ -39,13 +40,13 @@ interrupted, running it again finishes the rest.`,
 			if err := hub.Purge(ctx, args[0]); err != nil {
 				return err
 			}
-			return out.print(receipt{"purge", args[0]}, fmt.Sprintf("purged %q\n", args[0]))
+			return out.print(purged{receipt{"purge", args[0]}, 1}, fmt.Sprintf("purged %q\n", args[0]))
 		}
 		n, err := purgeAll(ctx, hub, *filter, consent, newProgress(cmd))
 		if err != nil && n == 0 {
 			return err
 		}
-		return errors.Join(err, out.print(purged{n}, "purged "+words.Count(n, "instance")+"\n"))
+		return errors.Join(err, out.print(purged{receipt{Action: "purge"}, n}, "purged "+words.Count(n, "instance")+"\n"))
 	})
 	return cmd
 }

@@ -15,8 +15,9 @@ import (
 	"github.com/leasehub/leasehub/taskhub"
 )
 
-// retried is the outcome of a retry in bulk.
+// retried is the outcome of a retry.
 type retried struct {
+	receipt
 	Retried int               `json:"retried"`
 	Refused map[string]string `json:"refused,omitempty"` // the error, by id
 }
@@ -32,7 +33,7 @@ With a filter, retry all that match: the failed ones, unless --state says otherw
 		Example: `  leasehub retry order-17 --hub shop
   leasehub retry --hub shop --name checkout --since 2h`,
 	}
-	hub, out := addHubFlags(cmd), addOutputFlag(cmd)
+	hub, out := addHubFlags(cmd), addOutputFlag[retried](cmd)
 	filter := addFilterFlags(cmd, hub, history.StateFailed, history.StateBlocked, history.StateSuspended)
 	despite := cmd.Flags().Bool("despite-cleanup", false, "even if clean-ups have run; the steps that they undid are not done again")
 	cmd.Args, cmd.ValidArgsFunction = idOrFilter(cmd), hub.complete(newestIDs(taskhub.Failed, taskhub.Blocked, taskhub.Suspended))
@@ -42,7 +43,7 @@ With a filter, retry all that match: the failed ones, unless --state says otherw
 			if err := retry(args[0]); err != nil {
 				return err
 			}
-			return out.print(receipt{"retry", args[0]}, fmt.Sprintf("retried %q\n", args[0]))
+			return out.print(retried{receipt: receipt{"retry", args[0]}, Retried: 1}, fmt.Sprintf("retried %q\n", args[0]))
 		}
 		if len(filter.States) == 0 {
 			filter.States = []taskhub.State{taskhub.Failed}
@@ -80,7 +81,7 @@ func retryAll(ctx context.Context, rows []listed, p *progress, retry func(id str
 		g  errgroup.Group
 	)
 	g.SetLimit(64)
-	r := retried{Refused: map[string]string{}}
+	r := retried{receipt: receipt{Action: "retry"}, Refused: map[string]string{}}
 	for i := len(rows) - 1; i >= 0 && ctx.Err() == nil; i-- {
 		g.Go(func() error {
 			err := retry(rows[i].ID)

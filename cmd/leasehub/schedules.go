@@ -27,7 +27,7 @@ func newSchedulesCommand() *cobra.Command {
 
 func newListSchedulesCommand(use, short string) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Example: "  leasehub schedules list --hub shop", Args: operands()}
-	hub, out := addHubFlags(cmd), addOutputFlag(cmd)
+	hub, out := addHubFlags(cmd), addOutputFlag[[]schedule.Info](cmd)
 	cmd.RunE = hub.run(func(ctx context.Context, hub *taskhub.Hub, _ []string) error {
 		all, err := schedule.List(ctx, hub)
 		if err != nil {
@@ -61,7 +61,7 @@ func rule(s schedule.Info) string {
 
 func newScheduleCommand(verb, short string, ask func(context.Context, *taskhub.Hub, string, ...schedule.ControlOption) error) *cobra.Command {
 	cmd := &cobra.Command{Use: verb + " NAME", Short: short, Example: "  leasehub schedules " + verb + " nightly-report --hub shop", Args: operands("NAME")}
-	hub, out := addHubFlags(cmd), addOutputFlag(cmd)
+	hub, out := addHubFlags(cmd), addOutputFlag[receipt](cmd)
 	cmd.ValidArgsFunction = hub.complete(scheduleNames)
 	cmd.RunE = hub.run(func(ctx context.Context, hub *taskhub.Hub, args []string) error {
 		if err := ask(ctx, hub, args[0]); err != nil {

@@ -37,7 +37,7 @@ func newShowCommand() *cobra.Command {
   leasehub show order-17 --hub shop --history --json | jq .history   # for a replay test`,
 		Args: operands("ID"),
 	}
-	hub, out := addHubFlags(cmd), addOutputFlag(cmd)
+	hub, out := addHubFlags(cmd), addOutputFlag[shown](cmd)
 	withHistory := cmd.Flags().Bool("history", false, "show every event too")
 	cmd.ValidArgsFunction = hub.complete(newestIDs())
 	cmd.RunE = hub.run(func(ctx context.Context, hub *taskhub.Hub, args []string) error {

@@ -52,7 +52,7 @@ type starter func(ctx context.Context, hub *taskhub.Hub, name string, in json.Ra
 // starting completes a command that starts an instance, and can wait for it.
 func starting(cmd *cobra.Command, start starter) *cobra.Command {
 	cmd.Args = operands("NAME", "[INPUT]")
-	hub, out, input, options := addHubFlags(cmd), addOutputFlag(cmd), addInputFlag(cmd, 1), addStartFlags(cmd)
+	hub, out, input, options := addHubFlags(cmd), addOutputFlag[started](cmd), addInputFlag(cmd, 1), addStartFlags(cmd)
 	wait := cmd.Flags().Bool("wait", false, "wait for the end and print the output; the status is 1 unless it completed")
 	timeout := cmd.Flags().Duration("timeout", 0, "stop waiting after this long; the instance goes on")
 	cmd.ValidArgsFunction = hub.complete(workNames)
@@ -61,7 +61,10 @@ func starting(cmd *cobra.Command, start starter) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if warnIfPlain(cmd, hub, in); !*wait && *timeout == 0 {
+		if in != nil {
+			warnIfPlain(cmd, hub)
+		}
+		if !*wait && *timeout == 0 {
 			return out.print(started{ID: id}, words.Printable(id)+"\n")
 		}
 		cmd.PrintErrf("Waiting for %s\n", words.Printable(id))

@@ -13,38 +13,11 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-
-	"github.com/leasehub/leasehub/internal/bench"
-	"github.com/leasehub/leasehub/internal/doctor"
-	"github.com/leasehub/leasehub/taskhub/admin"
-	"github.com/leasehub/leasehub/taskhub/automation"
-	"github.com/leasehub/leasehub/taskhub/schedule"
 )
 
 var record = flag.Bool("record", false, "write new commands and flags to testdata/surface.txt")
 
-// printed is what each command prints under --json.
-var printed = map[string][]reflect.Type{
-	"automation complete": {reflect.TypeFor[receipt]()},
-	"automation graph":    {reflect.TypeFor[drawing]()},
-	"automation log":      {reflect.TypeFor[automation.Progress]()},
-	"automation publish":  {reflect.TypeFor[automation.Version]()},
-	"automation start":    {reflect.TypeFor[started]()},
-	"automation validate": {reflect.TypeFor[verdict]()},
-	"bench":               {reflect.TypeFor[bench.Result]()},
-	"deadletters":         {reflect.TypeFor[[]admin.DeadLetter]()},
-	"dev":                 {reflect.TypeFor[endpoints]()},
-	"doctor":              {reflect.TypeFor[doctor.Report]()},
-	"list":                {reflect.TypeFor[[]listed]()},
-	"partitions":          {reflect.TypeFor[[]partitionRow]()},
-	"pending":             {reflect.TypeFor[answer]()},
-	"purge":               {reflect.TypeFor[receipt](), reflect.TypeFor[purged]()},
-	"retry":               {reflect.TypeFor[receipt](), reflect.TypeFor[retried]()},
-	"schedules":           {reflect.TypeFor[[]schedule.Info]()},
-	"show":                {reflect.TypeFor[shown]()},
-	"start":               {reflect.TypeFor[started]()},
-	"workers":             {reflect.TypeFor[[]workerRow]()},
-}
+func (*output[T]) keys() []string { return keys("", reflect.TypeFor[T]()) }
 
 // surface has a line for each command, operand, flag, default and key of JSON that scripts
 // can depend on.
@@ -65,12 +38,12 @@ func surface(cmd *cobra.Command) []string {
 		if f.DefValue != "" && f.DefValue != "false" {
 			add("--"+f.Name, "=", f.DefValue)
 		}
-	})
-	for _, t := range printed[strings.TrimPrefix(cmd.CommandPath(), "leasehub ")] {
-		for _, key := range keys("", t) {
-			add("--json", key)
+		if o, ok := f.Value.(interface{ keys() []string }); ok {
+			for _, key := range o.keys() {
+				add("--"+f.Name, key)
+			}
 		}
-	}
+	})
 	for _, sub := range cmd.Commands() {
 		lines = append(lines, surface(sub)...)
 	}
@@ -84,8 +57,10 @@ func keys(path string, t reflect.Type) (all []string) {
 		return keys(path, t.Elem())
 	case reflect.PointerTo(t).Implements(reflect.TypeFor[json.Marshaler]()):
 		return []string{path + " " + t.Name()}
-	case kind == reflect.Slice || kind == reflect.Map:
+	case kind == reflect.Slice:
 		return keys(cmp.Or(path, ".")+"[]", t.Elem())
+	case kind == reflect.Map:
+		return keys(path+".*", t.Elem())
 	case kind != reflect.Struct:
 		return []string{path + " " + kind.String()}
 	}

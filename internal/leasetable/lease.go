@@ -4,7 +4,10 @@ import "log/slog"
 
 // Lease is the inside of a partitioning.Lease. Its fields are unexported because
 // that type is declared as this one.
-type Lease struct{ grant Grant }
+type Lease struct {
+	_     [0]func() // No ==, so that any field can be added.
+	grant Grant
+}
 
 // Grant is what a manager gives to the callback of an owned partition.
 type Grant struct {
@@ -17,7 +20,7 @@ type Grant struct {
 }
 
 // NewLease wraps g.
-func NewLease(g Grant) *Lease { return &Lease{g} }
+func NewLease(g Grant) *Lease { return &Lease{grant: g} }
 
 // Grant unwraps l.
 func (l *Lease) Grant() Grant { return l.grant }

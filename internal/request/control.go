@@ -14,9 +14,20 @@ type (
 )
 
 // Reason is the [StopOption] that says why.
-type Reason string
+type Reason struct {
+	_    [0]func() // No ==, so that any field can be added.
+	text string
+}
 
-func (r Reason) applyStop(cause error) error { return fmt.Errorf("%w: %s", cause, string(r)) }
+// NewReason wraps text.
+func NewReason(text string) Reason { return Reason{text: text} }
+
+func (r Reason) applyStop(cause error) error {
+	if r.text == "" {
+		return cause
+	}
+	return fmt.Errorf("%w: %s", cause, r.text)
+}
 
 // Cause is the error that a stopped instance ends with.
 func Cause[O StopOption](cause error, opts []O) error {

@@ -58,6 +58,9 @@ func (p *parser) file(root *yaml.Node) {
 	if p.template.Name = p.ownName(p.need(m, "name", what), "name"); strings.HasPrefix(p.template.Name, "leasehub.") {
 		p.add(at(m.get("name")), `names that begin with "leasehub." are the hub's own`)
 	}
+	if n := m.get("name"); n != nil {
+		p.nameAt = at(n)
+	}
 	if n := m.get("drippers"); n != nil {
 		p.readDrippers(n)
 	}

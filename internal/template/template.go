@@ -98,11 +98,17 @@ func (t *Template) Hash() string {
 // automation.Template is declared as this type.
 type File struct {
 	template Template
+	nameAt   Position
 	callees  []Position // of each step's instruction
 }
 
 // Template returns the content, which must not be changed.
 func (f *File) Template() *Template { return &f.template }
+
+// NameTaken is the problem of a name that the hub has for something else.
+func (f *File) NameTaken() Problems {
+	return Problems{{f.nameAt, "a workflow or a job has that name: give the template another"}}
+}
 
 // CheckCallees reports the actions and activities that are not among the known ones.
 func (f *File) CheckCallees(known map[Instruction][]string) Problems {

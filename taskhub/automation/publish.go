@@ -41,8 +41,8 @@ func (dryRun) isDryRun() bool { return true }
 // the whole hub, also for those in their lines. Running instances keep their version.
 // If the latest has the same [Template.Hash], nothing changes.
 //
-// Some worker must have registered each action and activity, at any time before, or
-// the error is an [*InvalidError]. Many processes may publish at once.
+// Some worker must have registered each action and activity, at any time before, and
+// no workflow or job may have the template's name, or the error is an [*InvalidError]. Many processes may publish at once.
 func Publish(ctx context.Context, hub *taskhub.Hub, t *Template, opts ...PublishOption) (Version, error) {
 	if t == nil || t.Name() == "" {
 		return Version{}, errors.New("publish a template: it is nil or the zero value: get one from Parse")
@@ -78,7 +78,7 @@ func publish(ctx context.Context, hub *taskhub.Hub, file *template.File, dry boo
 		}
 		// A template's own definition comes after its first version, and defs was read before.
 		if latest.Number == 0 && slices.ContainsFunc(defs, func(d history.Definition) bool { return d.Name == t.Name && d.Kind != history.KindActivity }) {
-			return Version{}, errors.New("a workflow or a job has that name: give the template another")
+			return Version{}, invalid(file.NameTaken())
 		}
 		if v.Number++; dry {
 			v.New = true

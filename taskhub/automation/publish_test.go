@@ -126,7 +126,7 @@ func TestMistakesInPublishingAndStartingNameTheirCause(t *testing.T) {
 			w.Errorf("%v is no InvalidError", err)
 		}
 		_, err = automation.Publish(ctx, w.Hub, parse(w, "name: plain\nsteps: [{id: a, sleep: 1s}]"))
-		w.WantError(err, nil, "a workflow or a job has that name")
+		w.WantError(err, nil, "1:7: a workflow or a job has that name")
 		_, err = automation.Publish(ctx, w.Hub, nil)
 		w.WantError(err, nil, "Parse")
 		_, err = automation.Start(ctx, w.Hub, "test", taskhub.None{})
