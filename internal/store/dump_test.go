@@ -1,8 +1,11 @@
 package store_test
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,21 +15,43 @@ import (
 // A dump is all that an account holds of one hub, as the services give it. Resources
 // are named as for a hub called "test".
 type dump struct {
-	Tables map[string][]map[string]json.RawMessage `json:"tables"`
-	Queues map[string][]string                     `json:"queues"`
-	Blobs  map[string]map[string][]byte            `json:"blobs"`
+	Tables map[string][]entity          `json:"tables"`
+	Queues map[string][]string          `json:"queues"`
+	Blobs  map[string]map[string][]byte `json:"blobs"`
+}
+
+// An entity is a row's properties.
+type entity map[string]json.RawMessage
+
+func (e entity) text(name string) (s string) {
+	_ = json.Unmarshal(e[name], &s) // One that is absent is empty.
+	return s
+}
+
+// kind is the parts of the row's keys that do not vary.
+func (e entity) kind() string {
+	partition, key := strings.TrimRight(e.text("PartitionKey"), "0123456789"), strings.Split(e.text("RowKey"), ":")
+	switch {
+	case partition == "workers":
+		return partition
+	case key[0] == "e" || key[0] == "o":
+		return partition + "/" + key[0] + ":" + key[2]
+	case key[0] == "bell" && len(key) == 3:
+		return partition + "/bell:" + key[1]
+	}
+	return partition + "/" + key[0]
 }
 
 func dumpOf(w *hubtest.World) dump {
-	d := dump{map[string][]map[string]json.RawMessage{}, map[string][]string{}, map[string]map[string][]byte{}}
+	d := dump{map[string][]entity{}, map[string][]string{}, map[string]map[string][]byte{}}
 	for _, table := range w.Sim.Tables() {
 		for _, row := range w.Sim.Rows(table) {
-			var entity map[string]json.RawMessage
-			w.Check(json.Unmarshal(row.JSON, &entity))
-			maps.DeleteFunc(entity, func(name string, _ json.RawMessage) bool { // The service sets these.
+			var e entity
+			w.Check(json.Unmarshal(row.JSON, &e))
+			maps.DeleteFunc(e, func(name string, _ json.RawMessage) bool { // The service sets these.
 				return strings.HasPrefix(name, "Timestamp") || strings.HasPrefix(name, "odata.")
 			})
-			d.Tables[table] = append(d.Tables[table], entity)
+			d.Tables[table] = append(d.Tables[table], e)
 		}
 	}
 	for _, queue := range w.Sim.Queues() {
@@ -44,6 +69,22 @@ func dumpOf(w *hubtest.World) dump {
 	return d
 }
 
+// properties lists each kind of row, and the names and types of its properties.
+func (d dump) properties() (lines []string) {
+	for _, entities := range d.Tables {
+		for _, e := range entities {
+			lines = append(lines, "row "+e.kind())
+			for name := range e {
+				if name != "PartitionKey" && name != "RowKey" && !strings.Contains(name, "@") {
+					lines = append(lines, fmt.Sprintf("row %s has %s %s", e.kind(), name, cmp.Or(e.text(name+"@odata.type"), "Edm.String")))
+				}
+			}
+		}
+	}
+	slices.Sort(lines)
+	return slices.Compact(lines)
+}
+
 // restore writes the dump to the account as a new hub, to which it turns the world.
 func (d dump) restore(w *hubtest.World) {
 	w.Check(w.Hub.Close())
@@ -52,8 +93,8 @@ func (d dump) restore(w *hubtest.World) {
 	ctx, clients := w.Context(), w.Clients()
 	for table, entities := range d.Tables {
 		w.Check(clients.Table(named(table)).Create(ctx))
-		for _, entity := range entities {
-			text, err := json.Marshal(entity)
+		for _, e := range entities {
+			text, err := json.Marshal(e)
 			w.Check(err)
 			_, err = clients.Tables.NewClient(named(table)).AddEntity(ctx, text, nil)
 			w.Check(err)
@@ -62,6 +103,7 @@ func (d dump) restore(w *hubtest.World) {
 	for queue, messages := range d.Queues {
 		w.Check(clients.Queue(named(queue)).Create(ctx))
 		for _, text := range messages {
+			text = strings.Replace(text, `{"queue":"test`, `{"queue":"`+w.HubName, 1) // A dead letter of package queues names one.
 			_, err := clients.Queue(named(queue)).Enqueue(ctx, text, 0)
 			w.Check(err)
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -29,6 +30,8 @@ var (
 	word    = taskhub.NewSignal[string]("word")
 	tale    = taskhub.NewWorkflow[string, string]("tale", taskhub.InChain("all"))
 	sequel  = taskhub.NewWorkflow[string, string]("sequel")
+	yarn    = taskhub.NewWorkflow[string, string]("yarn", taskhub.InChain("all"))
+	errand  = taskhub.NewJob[string]("errand", taskhub.InChain("all"))
 	chore   = taskhub.NewJob[string]("chore", taskhub.InChain("all"))
 	counter = process.New[int]("counter")
 	single  = limit.Concurrency("single", 1)
@@ -37,23 +40,11 @@ var (
 	errBroken = errors.New("it is broken")
 )
 
-const drip = `
-name: drip
-drippers:
-  line: {quota: 1, every: 1h}
-steps:
-  - {id: pace, drip: line, next: note}
-  - {id: note, action: note, with: {text: "${ text }"}, save: text}
-`
-
-type page struct {
-	Text string `json:"text"`
-}
-
 // app is the application before the fixture was taken, when some things hang or fail, or
 // after.
 type app struct {
 	after bool
+	hub   *taskhub.Hub // set if after
 	ran   hubtest.Tally[string]
 	order chan string            // of the jobs of the lane
 	token map[string]chan string // of the activities to be completed from outside, by their input
@@ -86,6 +77,8 @@ func (a *app) tell(f *taskhub.Flow, in string) (string, error) {
 		last, err = word.Receive(f)
 	case "again":
 		return "", tale.ContinueAsNew(f, "listen")
+	case "anew":
+		return "", tale.ContinueAsNew(f, rest)
 	case "parent":
 		last, err = tale.Call(f, "stall "+rest)
 	case "whisper":
@@ -149,12 +142,52 @@ func (a *app) handlers() []taskhub.Handler {
 			return err
 		}),
 		counter.Handle(func(ctx context.Context, r *process.Run[int]) error { return r.Save(ctx, r.Cursor()+1) }),
+		yarn.Handle(a.spin), try.Handle(tryOnce), trialOn("default").Handle(a.stand), errand.Handle(a.runErrand),
 		automation.Handle(automation.Action("note", func(_ context.Context, p page) (string, error) { return p.Text + "!", nil })),
 	}
 	if a.after {
+		handlers = append(handlers, a.poolHandlers("remote", "judged", "drained")...)
 		handlers = append(handlers, remote.Handle(a.hang), nowhere.Handle(a.hang), sequel.Handle(func(_ *taskhub.Flow, in string) (string, error) { return in, nil }))
 	}
 	return handlers
+}
+
+// spin plays the script that its input begins with. Unlike tell it counts nothing.
+func (a *app) spin(f *taskhub.Flow, in string) (string, error) {
+	switch script, rest, _ := strings.Cut(in, " "); script {
+	case "listen":
+		return word.Receive(f)
+	case "broken":
+		return broken.Call(f, rest)
+	case "call":
+		return yarn.Call(f, rest, taskhub.ID(f.ID()+" child"))
+	case "follow":
+		return yarn.Call(f, "done followed", taskhub.ID(f.ID()+" child"), taskhub.After(rest, taskhub.OnSuccess))
+	case "wait":
+		n, err := limit.Wait(f, rate(rest, 1))
+		return fmt.Sprint(n), err
+	case "crowd":
+		return crowd(f)
+	case "hoard":
+		n, _ := strconv.Atoi(rest)
+		return a.hoard(f, n)
+	case "shed":
+		return shed(f)
+	case "stack": // A real panic's would hold paths of the machine that recorded it.
+		return "", &taskhub.Failure{Message: "it panicked", Stack: rest}
+	default:
+		return rest, nil
+	}
+}
+
+func (a *app) runErrand(ctx context.Context, in string) (err error) {
+	switch in {
+	case "broken":
+		_, err = a.failWith(taskhub.Permanent(errBroken))(ctx, in)
+	case "hang":
+		_, err = a.hang(ctx, in)
+	}
+	return err
 }
 
 // mirror is a codec.

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/leasehub/leasehub/internal/history"
+	"github.com/leasehub/leasehub/internal/hubtest"
 	"github.com/leasehub/leasehub/internal/leasetable"
 	"github.com/leasehub/leasehub/leases"
 	"github.com/leasehub/leasehub/partitioning"
@@ -25,27 +26,45 @@ import (
 // A fixture is only a sample, so this holds the spelling of all that may be stored. When
 // a Go name changes, change it in the file too; what is stored under it must stay.
 func TestTheNamesOfFormat1StayAsTheyAre(t *testing.T) {
-	const file = "testdata/format1.txt"
-	data, err := os.ReadFile(file)
+	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
+		first, later := listed(w)
+		held := slices.Concat(first, later)
+		now := slices.Concat(declared(w), sentinels(), computed(), record(w).properties())
+		for _, line := range held {
+			if !slices.Contains(now, line) {
+				w.Errorf("stored data has this, which has changed or gone: %s", line)
+			}
+		}
+		for _, line := range now {
+			if !slices.Contains(held, line) {
+				w.Errorf("if older releases can bear it, add this line to the end of %s: %s", namesFile, line)
+			}
+		}
+	})
+}
+
+const (
+	namesFile = "testdata/format1.txt"
+	laterMark = "# Added since format1.json was recorded:"
+)
+
+// listed reads the names that there were when the fixture was recorded, and the rest.
+func listed(t testing.TB) (first, later []string) {
+	t.Helper()
+	data, err := os.ReadFile(namesFile)
 	if err != nil {
 		t.Fatal(err)
 	}
-	held := strings.FieldsFunc(string(data), func(r rune) bool { return r == '\n' || r == '\r' })
-	now := slices.Concat(declared(t), sentinels(), computed())
-	for _, line := range held {
-		if !slices.Contains(now, line) {
-			t.Errorf("stored data has this, which has changed or gone: %s", line)
-		}
+	lines := strings.FieldsFunc(string(data), func(r rune) bool { return r == '\n' || r == '\r' })
+	mark := slices.Index(lines, laterMark)
+	if mark < 0 {
+		t.Fatalf("%s lacks the line %q", namesFile, laterMark)
 	}
-	for _, line := range now {
-		if !slices.Contains(held, line) {
-			t.Errorf("if older releases can bear it, add this line to %s: %s", file, line)
-		}
-	}
+	return lines[:mark], lines[mark+1:]
 }
 
 // declared reads the source, since many stored types and constants are unexported.
-func declared(t *testing.T) (lines []string) {
+func declared(t testing.TB) (lines []string) {
 	t.Helper()
 	for dir := range strings.FieldsSeq(`internal/automate internal/client internal/handler internal/history internal/interpreter
 		internal/leasetable internal/mailbox internal/store internal/system internal/template queues taskhub/process`) {
@@ -61,7 +80,7 @@ func declared(t *testing.T) (lines []string) {
 			lines = slices.Concat(lines, fields(file), constants(file))
 		}
 	}
-	notStored := []string{"mailbox.noHeader ", "process.Status."}
+	notStored := []string{"mailbox.noHeader ", "process.Status.", "queues.DeadLetter."}
 	return slices.DeleteFunc(lines, func(line string) bool {
 		return slices.ContainsFunc(notStored, func(prefix string) bool { return strings.HasPrefix(line, prefix) })
 	})
@@ -103,7 +122,7 @@ func encoded(owner string, s *ast.StructType) (lines []string) {
 	return lines
 }
 
-// constants lists the strings that are declared outside functions.
+// constants lists the strings and letters that are declared outside functions.
 func constants(file *ast.File) (lines []string) {
 	for _, decl := range file.Decls {
 		group, ok := decl.(*ast.GenDecl)
@@ -115,9 +134,13 @@ func constants(file *ast.File) (lines []string) {
 			if !ok {
 				continue
 			}
+			shape := ""
+			if spec.Type != nil {
+				shape = " " + types.ExprString(spec.Type)
+			}
 			for i, value := range spec.Values {
-				if text, ok := value.(*ast.BasicLit); ok && text.Kind == token.STRING {
-					lines = append(lines, fmt.Sprintf("%s.%s = %s", file.Name.Name, spec.Names[i].Name, text.Value))
+				if text, ok := value.(*ast.BasicLit); ok && (text.Kind == token.STRING || text.Kind == token.CHAR) {
+					lines = append(lines, fmt.Sprintf("%s.%s%s = %s", file.Name.Name, spec.Names[i].Name, shape, text.Value))
 				}
 			}
 		}
@@ -142,7 +165,8 @@ func sentinels() (lines []string) {
 	return lines
 }
 
-// computed lists a sample of each hash that names or places something.
+// computed lists a sample of each hash that names or places something, and the numbers that
+// releases must agree on.
 func computed() []string {
 	lane, unique := &history.Spec{Name: "email", Lane: "ann"}, &history.Spec{Name: "email", Unique: "ann"}
 	return []string{
@@ -151,5 +175,7 @@ func computed() []string {
 		"sample: an id with a unique key is " + unique.Place("token"),
 		"sample: that id is placed by " + history.PartitionKey(unique.Place("token")),
 		fmt.Sprint("sample: of 1000 partitions, order-17 is in ", leasetable.PartitionOf("order-17", 1000)),
+		fmt.Sprintf("the roles are stored as owner %d, standby %d and observer %d", leasetable.Owner, leasetable.Standby, leasetable.Observer),
+		fmt.Sprint("senders count on a quiet period of ", leasetable.QuietPeriod),
 	}
 }

@@ -8,12 +8,12 @@ import (
 	"testing"
 
 	"github.com/leasehub/leasehub/azurite/azuritetest"
+	"github.com/leasehub/leasehub/internal/client"
 	"github.com/leasehub/leasehub/internal/hubtest"
+	"github.com/leasehub/leasehub/internal/store"
 	"github.com/leasehub/leasehub/taskhub"
 	"github.com/leasehub/leasehub/taskhub/admin"
 	"github.com/leasehub/leasehub/taskhub/automation"
-	"github.com/leasehub/leasehub/taskhub/batch"
-	"github.com/leasehub/leasehub/taskhub/schedule"
 	"github.com/leasehub/leasehub/taskhub/taskhubtest"
 	"github.com/leasehub/leasehub/worker"
 )
@@ -22,18 +22,29 @@ func TestMain(m *testing.M) { azuritetest.Main(m) }
 
 func TestAHubStoredInFormat1RunsToItsEnd(t *testing.T) {
 	hubtest.Both(t, func(w *hubtest.World) {
-		data, err := os.ReadFile("testdata/format1.json")
-		w.Check(err)
-		var f fixture
-		w.Check(json.Unmarshal(data, &f))
-		f.finish(w)
+		recorded(w).finish(w)
 	})
+}
+
+func recorded(t testing.TB) (f fixture) {
+	t.Helper()
+	data, err := os.ReadFile("testdata/format1.json")
+	if err == nil {
+		err = json.Unmarshal(data, &f)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return f
 }
 
 // This keeps the recorder working, for the day that there is a format 2.
 func TestAHubRecordedTodayRunsToItsEnd(t *testing.T) {
 	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
 		f := record(w)
+		if *recordTo != "" {
+			f.wantComplete(w)
+		}
 		if f.finish(w); *recordTo != "" && !w.Failed() {
 			f.save(w, *recordTo)
 		}
@@ -41,16 +52,18 @@ func TestAHubRecordedTodayRunsToItsEnd(t *testing.T) {
 }
 
 func (f fixture) finish(w *hubtest.World) {
-	f.wantEveryKindOfRow(w)
 	w.Options = append(w.Options, taskhub.WithCodec(mirror{}))
 	f.restore(w)
 	ctx, a := w.Context(), newApp(true)
+	a.hub = w.Hub
 	wantAsRecorded(w)
+	wantTokens(w)
+	wantGarbageCollected(w)
 	kit := taskhubtest.New(w)
-	kit.Register(tale.Handle(a.tell))
-	if err := kit.Replay(f.History); err != nil {
-		w.Errorf("the saved history: %v", err)
-	}
+	kit.Register(tale.Handle(a.tell), yarn.Handle(a.spin), automation.Handle())
+	w.Check(kit.Replay(f.Histories[0]))
+	w.Check(kit.Replay(f.Histories[1]))
+	w.WantError(kit.Replay(f.Histories[2]), nil, "codec") // It was saved without its values.
 
 	w.Worker("new", worker.Config{}, a.handlers()...)
 	w.Check(outside.Complete(ctx, w.Hub, f.Token, "signed"))
@@ -62,47 +75,38 @@ func (f fixture) finish(w *hubtest.World) {
 	w.Check(w.Hub.Terminate(ctx, "suspending"))
 	for id, want := range map[string]string{
 		"long": "LONG:2 false", "random": "RANDOM:true", "listen": "LISTEN:" + large, "again": "LISTEN:first", "parent": "PARENT:STALL:" + large + "+progress",
-		"whisper": "WHISPER:", "hearer": "LISTEN:whispered", "suspended": "LISTEN:kept", "failed": "BROKEN:mended",
+		"whisper": "WHISPER:", "eavesdropper": "LISTEN:whispered", "suspended": "LISTEN:kept", "failed": "BROKEN:mended",
 		"completed": "DONE:" + large, "remote": "REMOTE:far", "backlog": "NOWHERE:near", "outside": "OUTSIDE:signed", "retrying": "FLAKY:at last",
 		"id/with 'any' text, é": "STALL:odd+progress", "unadopted": "DONE:" + large, "sealed": "DONE:sealed", "rostered": "STALL:here+progress",
-		"resuming": "LISTEN:resumed", "answered": "OUTSIDE:queued",
+		"resuming": "LISTEN:resumed", "answered": "OUTSIDE:queued", "rewound": "BROKEN:again",
 	} {
 		hubtest.Want(w, tale.Attach(w.Hub, id), want)
 	}
 	hubtest.Want(w, sequel.Attach(w.Hub, "blocked"), "deployed")
+	hubtest.Want(w, yarn.Attach(w.Hub, "rechecked"), "opened")
 	_, err := hubtest.Outcome(w, tale.Attach(w.Hub, "saga"))
 	w.WantError(err, taskhub.ErrCanceled)
 	_, err = hubtest.Outcome(w, tale.Attach(w.Hub, "terminating"))
 	w.WantError(err, taskhub.ErrTerminated, "in the queue")
 	_, err = hubtest.Outcome(w, tale.Attach(w.Hub, "refused"))
 	w.WantError(err, errBroken)
-	hubtest.Want(w, batch.Attach(w.Hub, "batch"), batch.Counts{Total: 3, Completed: 3})
-	for _, id := range []string{"drip 0", "drip 1"} {
-		if v, err := hubtest.Outcome(w, automation.Attach(w.Hub, "drip", id)); err != nil || string(v["text"]) != `"dripped!"` {
-			w.Errorf("%s gave %s, %v", id, v, err)
-		}
-	}
-	w.Until("the schedule fires", func() bool { return a.ran.Of("quick tick") == 1 })
-	w.Check(schedule.Delete(ctx, w.Hub, "yearly"))
+	wantTrials(w, a)
+	wantLetters(w)
+	wantRows(w)
+	wantLimits(w)
+	wantBatches(w)
+	wantSchedules(w, a)
+	wantAutomations(w)
 	w.Until("the process goes on from its cursor", func() bool {
 		s, err := counter.Status(ctx, w.Hub)
-		return err == nil && s.Cursor == 2
+		return err == nil && s.Cursor == 3
 	})
 	w.Until("nothing is pending", func() bool { return !w.Pending("all") })
 	a.wantRanOnce(w)
 
-	_, err = admin.Purge(ctx, w.Hub, admin.Filter{})
-	if w.Check(err); w.Sim != nil && len(w.Blobs()) > 0 {
-		w.Errorf("the purge left the blobs %q", w.Blobs())
-	}
-}
-
-func (f fixture) wantEveryKindOfRow(w *hubtest.World) {
-	for kind := range strings.FieldsSeq("head format def: pool: tpl: i: c: x: a: t: b: u: q: l: o: s: d: e:") {
-		if !slices.ContainsFunc(f.Tables["lhtestState"], func(row map[string]json.RawMessage) bool { return strings.HasPrefix(string(row["RowKey"]), `"`+kind) }) {
-			w.Errorf("the fixture has no row %q", kind)
-		}
-	}
+	wantNoNewDeadLetter(w)
+	wantPurgeToLeaveNothing(w)
+	wantPlainTable(w)
 }
 
 // wantAsRecorded reads the hub with no worker up.
@@ -124,13 +128,45 @@ func wantAsRecorded(w *hubtest.World) {
 	w.WantError(err, taskhub.ErrExists)
 	hubtest.Enqueue(w, chore, "lane 2", taskhub.OrderedBy("lane"))
 
-	if n, err := admin.Count(w.Context(), w.Hub, admin.Filter{Name: "tale", Tags: []string{"tag"}}); n != 24 || !w.Pending("all") {
+	if n, err := admin.Count(w.Context(), w.Hub, admin.Filter{Name: "tale", Tags: []string{"tag"}}); n != 26 || !w.Pending("all") {
 		w.Errorf("%d have the tag: %v", n, err)
 	}
-	if letters, err := admin.DeadLetters(w.Context(), w.Hub); len(letters) == 0 || letters[0].Queue != "part-000" {
-		w.Errorf("the dead letters are %+v: %v", letters, err)
+	if f := w.Status("panicked").Failure; f == nil || f.Stack != "main.go:1" {
+		w.Errorf("the failure with a stack is %+v", f)
+	}
+	if !w.Status("undone").CleanedUp {
+		w.Error("the clean-up is forgotten")
 	}
 }
+
+// wantNoNewDeadLetter shows that every message was understood, also one such as an
+// unblock, whose effect would have come anyway.
+func wantNoNewDeadLetter(w *hubtest.World) {
+	w.Until("the partitions' queues are empty", func() bool {
+		return !slices.ContainsFunc(inside(w).Partitions(), func(p *client.Partition) bool {
+			n, err := p.Queue(store.PartitionQueue(p.N)).Len(w.Context())
+			return n > 0 || err != nil
+		})
+	})
+	letters, err := admin.DeadLetters(w.Context(), w.Hub)
+	w.Check(err)
+	var garbage, gap bool
+	for _, l := range letters {
+		switch {
+		case l.Queue == "part-000" && l.Body == "garbage!":
+			garbage = true
+		case strings.Contains(l.Cause, "messages 1 to 1 of stream"):
+			gap = true
+		default:
+			w.Errorf("a new dead letter: %+v", l)
+		}
+	}
+	if !garbage || !gap {
+		w.Errorf("the dead letters are %+v", letters)
+	}
+}
+
+func inside(w *hubtest.World) *client.Hub { return (*client.Hub)(w.Hub) }
 
 // wantRanOnce checks that what was left ran, and nothing that had been done.
 func (a *app) wantRanOnce(w *hubtest.World) {
