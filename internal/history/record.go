@@ -112,7 +112,11 @@ type Queue struct {
 
 // NewRecord is an instance that no owner has seen.
 func NewRecord(id string, spec Spec, input Payload, now Time) Record {
-	return Record{ID: id, Spec: spec, Input: input, Created: now, Active: true}
+	r := Record{ID: id, Spec: spec, Input: input, Created: now, Active: true}
+	if spec.Kind.IsFixture() { // Its machine must see every request, even a pause that comes first.
+		r.Started = now
+	}
+	return r
 }
 
 // Running returns the state of the attempt that a report is from, or nil if that

@@ -264,3 +264,29 @@ func TestAPauseDropsATickThatWaitsForTheLastFiring(t *testing.T) {
 		c.want(w, "04:05", "01:00")
 	})
 }
+
+// An owner may read a new schedule's row before or after its messages, so there are many.
+func TestRequestsCountThatComeBeforeAWorkerHasSeenTheSchedule(t *testing.T) {
+	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
+		const each = 50
+		ctx := w.Context()
+		for i := range each {
+			paused, deleted := fmt.Sprint("paused ", i), fmt.Sprint("deleted ", i)
+			w.Check(errors.Join(
+				schedule.Declare(ctx, w.Hub, paused, schedule.Every(time.Minute), report.Work(0)),
+				schedule.Pause(ctx, w.Hub, paused), schedule.RunNow(ctx, w.Hub, paused),
+				schedule.Declare(ctx, w.Hub, deleted, schedule.Every(time.Minute), report.Work(0)),
+				schedule.Delete(ctx, w.Hub, deleted)))
+		}
+		var c clock
+		w.Worker("w", worker.Config{}, c.handler())
+		time.Sleep(3 * time.Minute)
+		for i := range each {
+			if info, err := schedule.Get(ctx, w.Hub, fmt.Sprint("paused ", i)); err != nil || !info.Paused || info.Fired != 1 || info.Every != time.Minute {
+				w.Fatalf("a paused one is %+v: %v", info, err)
+			}
+			_, err := schedule.Get(ctx, w.Hub, fmt.Sprint("deleted ", i))
+			w.WantError(err, taskhub.ErrNotFound)
+		}
+	})
+}
