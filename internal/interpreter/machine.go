@@ -119,7 +119,6 @@ func (t *transition) perform() Effect {
 		if err != nil {
 			// The step counted as a wait when the template was checked, and is none now.
 			if t.state.Unfilled++; t.state.Unfilled > t.steps {
-				t.state.Unfilled = 0
 				return t.fail(fmt.Errorf("onError leads round a loop with no wait: %w", err))
 			}
 			return t.broke(err)
@@ -197,5 +196,6 @@ func (t *transition) goTo(id string) Effect {
 
 func (t *transition) fail(err error) Effect {
 	t.log(LogFailed, "%v", err)
+	t.state.Unfilled = 0
 	return Effect{Kind: Fail, Err: fmt.Errorf("step %q: %w", t.step.ID, err)}
 }

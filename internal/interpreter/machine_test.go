@@ -3,6 +3,7 @@ package interpreter
 import (
 	"encoding/json"
 	"errors"
+	"strings"
 	"testing"
 
 	"github.com/leasehub/leasehub/internal/history"
@@ -86,5 +87,20 @@ func TestALoopOfStepsWhoseInputsCannotBeFilledFails(t *testing.T) {
 	}
 	if effect.Kind != Fail {
 		t.Errorf("it goes on: %+v", effect)
+	}
+}
+
+func TestRestartsOfAStepWhoseInputCannotBeFilledAreNoLoop(t *testing.T) {
+	file, problems := template.Parse([]byte(`{name: test, steps: [{id: a, activity: work, with: "${ contact.email }"}]}`))
+	if problems != nil {
+		t.Fatal(problems)
+	}
+	m, s := New(file.Template()), State{Step: "a"}
+	for range 5 {
+		var effect Effect
+		if s, effect, _ = m.Advance(s, Event{Kind: Enter}); effect.Kind != Fail || strings.Contains(effect.Err.Error(), "loop") {
+			t.Fatalf("got %+v", effect)
+		}
+		s, _, _ = m.Advance(s, Event{Kind: Restart})
 	}
 }
