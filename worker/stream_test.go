@@ -243,6 +243,7 @@ func TestGarbageInAQueueBecomesADeadLetterAndTheRestFlows(t *testing.T) {
 		"not base64!", azure.EncodeBody([]byte("not JSON")), azure.EncodeBody([]byte(`{}`)),
 		azure.EncodeBody([]byte(`{"messages":[{"kind":"start","to":"x"}]}`)),
 		azure.EncodeBody([]byte(`{"messages":[{"kind":"dance","to":"x"}]}`)),
+		azure.EncodeBody([]byte(`{"messages":[{"kind":"report","to":"x","verdict":"of a later release"}]}`)),
 		azure.EncodeBody([]byte(`{"stream":"s","prev":5,"first":1,"messages":[{"kind":"signal","to":"x"}]}`)),
 	}
 	hubtest.Both(t, func(w *hubtest.World) {

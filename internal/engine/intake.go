@@ -137,15 +137,12 @@ func parseEnvelope(body []byte, here func(id string) bool) (history.Envelope, er
 	if env.Stream != "" && (env.First <= env.Prev || env.First > 1<<62 || len(env.Stream) > 64) {
 		return env, errors.New("its place on its stream is impossible")
 	}
-	known := []history.MessageKind{
-		history.MsgStart, history.MsgSignal, history.MsgCancel, history.MsgTerminate, history.MsgSuspend,
-		history.MsgResume, history.MsgUnblock, history.MsgReply, history.MsgHint, history.MsgReport,
-		history.MsgWatch, history.MsgEnded, history.MsgProceed, history.MsgGrant,
-	}
 	for _, m := range env.Messages {
 		switch {
-		case !slices.Contains(known, m.Kind):
+		case !m.Kind.Known():
 			return env, fmt.Errorf("a message is of the unknown kind %q", m.Kind)
+		case m.Kind == history.MsgReport && !m.Verdict.Known():
+			return env, fmt.Errorf("a report has the unknown verdict %q", m.Verdict)
 		case history.CheckID("id", m.To) != nil || !here(m.To):
 			return env, errors.New("a message is for no instance of this partition")
 		case m.Kind == history.MsgHint && m.Hint == nil,

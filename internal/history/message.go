@@ -1,6 +1,9 @@
 package history
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // MessageKind says what a [Message] asks or tells.
 type MessageKind string
@@ -26,6 +29,14 @@ const (
 	MsgHint   MessageKind = "hint"   // a client wrote the instance's row
 	MsgReport MessageKind = "report" // of attempt number Attempt of step Seq
 )
+
+// Known reports whether this release has the kind.
+func (k MessageKind) Known() bool {
+	return slices.Contains([]MessageKind{
+		MsgStart, MsgSignal, MsgCancel, MsgTerminate, MsgSuspend, MsgResume, MsgUnblock,
+		MsgReply, MsgWatch, MsgEnded, MsgProceed, MsgGrant, MsgHint, MsgReport,
+	}, k)
+}
 
 // Message is something for one instance.
 type Message struct {
@@ -90,6 +101,11 @@ const (
 	HandedOver  Verdict = "handed-over" // it runs on, backed by a queue message
 	Unreadable  Verdict = "unreadable"  // Value says why its input cannot be read
 )
+
+// Known reports whether this release has the verdict.
+func (v Verdict) Known() bool {
+	return slices.Contains([]Verdict{Succeeded, Faulted, Rejected, Interrupted, Deferred, Snoozed, Returned, Progressed, HandedOver, Unreadable}, v)
+}
 
 // Task is one attempt of an activity, as a pool's queue carries it.
 type Task struct {
