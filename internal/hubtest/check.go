@@ -2,6 +2,7 @@ package hubtest
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -54,9 +55,11 @@ func (w *World) Status(id string, opts ...taskhub.StatusOption) *taskhub.Status 
 // UntilStatus waits until an instance exists and meets a condition.
 func (w *World) UntilStatus(id, what string, cond func(*taskhub.Status) bool) (s *taskhub.Status) {
 	w.Helper()
+	met := false
 	defer func() {
-		if w.Failed() {
-			w.Logf("instance %q: %+v", id, s)
+		if !met {
+			text, _ := json.Marshal(s) // It is only a hint.
+			w.Logf("instance %q: %.2000s", id, text)
 		}
 	}()
 	w.Until(fmt.Sprintf("instance %q %s", id, what), func() bool {
@@ -65,7 +68,8 @@ func (w *World) UntilStatus(id, what string, cond func(*taskhub.Status) bool) (s
 			return false
 		}
 		w.Check(err)
-		return cond(s)
+		met = cond(s)
+		return met
 	})
 	return s
 }

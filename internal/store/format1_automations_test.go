@@ -54,6 +54,21 @@ steps:
   - {id: wait, signal: never}
 `
 
+// detour continues as new between a step that wants an input and its first wait.
+func detour() string {
+	var source strings.Builder
+	source.WriteString(`
+name: detour
+steps:
+  - {id: first, action: note, with: {text: "${ absent }"}, onError: s0}
+  - {id: s50, signal: word, save: text}
+`)
+	for i := range 50 {
+		fmt.Fprintf(&source, "  - {id: s%d, goto: s%d}\n", i, i+1)
+	}
+	return source.String()
+}
+
 type page struct {
 	Text string `json:"text"`
 }
@@ -72,10 +87,10 @@ func automate(w *hubtest.World, name, id string) {
 }
 
 func recordAutomations(w *hubtest.World) {
-	for _, source := range []string{drip, fmt.Sprintf(tour, "first"), fmt.Sprintf(tour, large), stumble, spin} {
+	for _, source := range []string{drip, fmt.Sprintf(tour, "first"), fmt.Sprintf(tour, large), stumble, spin, detour()} {
 		publish(w, source)
 	}
-	for id, name := range map[string]string{"drip 0": "drip", "drip 1": "drip", "tour": "tour", "stumble": "stumble", "forced": "spin"} {
+	for id, name := range map[string]string{"drip 0": "drip", "drip 1": "drip", "tour": "tour", "stumble": "stumble", "forced": "spin", "detour": "detour"} {
 		automate(w, name, id)
 	}
 	w.UntilState("stumble", taskhub.Failed)
@@ -90,7 +105,8 @@ func wantAutomations(w *hubtest.World) {
 	automate(w, "tour", "second tour")
 	w.Check(word.Send(ctx, w.Hub, "tour", "go"))
 	w.Check(word.Send(ctx, w.Hub, "second tour", "go"))
-	for id, want := range map[string]string{"drip 0": "dripped!", "drip 1": "dripped!", "tour": large, "second tour": large} {
+	w.Check(word.Send(ctx, w.Hub, "detour", "back"))
+	for id, want := range map[string]string{"drip 0": "dripped!", "drip 1": "dripped!", "tour": large, "second tour": large, "detour": "back"} {
 		if v, err := hubtest.Outcome(w, automation.Attach(w.Hub, w.Status(id).Name, id)); err != nil || string(v["text"]) != `"`+want+`"` {
 			w.Errorf("%s gave %.100s, %v", id, v, err)
 		}
