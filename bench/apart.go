@@ -32,7 +32,7 @@ func (a apart) with(ctx context.Context, use func(context.Context, bench.Subject
 	})
 }
 
-func (s *session) apart(ctx context.Context) error {
+func (s *suite) apart(ctx context.Context) error {
 	e := s.enter(leasehubName, apart{workers: 3}, s.underLoad())
 	if err := s.compete(ctx, e); err != nil {
 		return err
@@ -44,7 +44,7 @@ func (s *session) apart(ctx context.Context) error {
 
 // scale gives each fleet the same work for each worker, all at once, so that the start
 // and the end of a trial weigh the same in both.
-func (s *session) scale(ctx context.Context) error {
+func (s *suite) scale(ctx context.Context) error {
 	fleetOf := func(workers int) *entry {
 		n := workers * s.perWorker
 		return &entry{

@@ -9,13 +9,13 @@ import (
 	"github.com/leasehub/leasehub/internal/bench"
 )
 
-func (s *session) underLoad() bench.Load {
+func (s *suite) underLoad() bench.Load {
 	return bench.Load{Workflows: s.workflows, InFlight: s.inFlight}
 }
 
-func (s *session) oneAtATime() bench.Load { return bench.Load{Workflows: s.oneByOne, InFlight: 1} }
+func (s *suite) oneAtATime() bench.Load { return bench.Load{Workflows: s.oneByOne, InFlight: 1} }
 
-func (s *session) throughput(ctx context.Context) error {
+func (s *suite) throughput(ctx context.Context) error {
 	entries := s.onAzurite(0, s.underLoad())
 	if slices.Contains(s.contenders, peerName) {
 		best, err := s.sweep(ctx, s.sweepInFlight, s.sweepWorkflows, perSecond)
@@ -43,7 +43,7 @@ func (s *session) throughput(ctx context.Context) error {
 	return nil
 }
 
-func (s *session) alone(ctx context.Context) error {
+func (s *suite) alone(ctx context.Context) error {
 	entries := s.onAzurite(0, s.oneAtATime())
 	if slices.Contains(s.contenders, peerName) {
 		best, err := s.sweep(ctx, []int{1}, s.oneByOne, func(t trial) float64 { return -t.MedianMs })
@@ -68,16 +68,16 @@ func (s *session) alone(ctx context.Context) error {
 	return nil
 }
 
-func (s *session) slowThroughput(ctx context.Context) error {
+func (s *suite) slowThroughput(ctx context.Context) error {
 	return s.slow(ctx, s.underLoad(), "workflows/s", perSecond)
 }
 
-func (s *session) slowAlone(ctx context.Context) error {
+func (s *suite) slowAlone(ctx context.Context) error {
 	return s.slow(ctx, s.oneAtATime(), "median, ms", medianMs)
 }
 
 // slow leaves go-workflows out, since SQLite has no requests to delay.
-func (s *session) slow(ctx context.Context, load bench.Load, what string, sample func(trial) float64) error {
+func (s *suite) slow(ctx context.Context, load bench.Load, what string, sample func(trial) float64) error {
 	entries := s.onAzurite(s.delay, load)
 	if err := s.compete(ctx, entries...); err != nil {
 		return err
@@ -91,7 +91,7 @@ func (s *session) slow(ctx context.Context, load bench.Load, what string, sample
 }
 
 // onAzurite returns those of the chosen contenders that use a storage account.
-func (s *session) onAzurite(d time.Duration, load bench.Load) []*entry {
+func (s *suite) onAzurite(d time.Duration, load bench.Load) []*entry {
 	return slices.DeleteFunc([]*entry{
 		s.enter(leasehubName, leasehub{bench.Step, delay(d)}, load),
 		s.enter(bareName, bare{bench.Step, delay(d)}, load),
@@ -99,7 +99,7 @@ func (s *session) onAzurite(d time.Duration, load bench.Load) []*entry {
 }
 
 // sweep returns the settings with which go-workflows scores highest.
-func (s *session) sweep(ctx context.Context, inFlight []int, workflows int, score func(trial) float64) (best *entry, err error) {
+func (s *suite) sweep(ctx context.Context, inFlight []int, workflows int, score func(trial) float64) (best *entry, err error) {
 	for _, pollers := range s.sweepPollers {
 		for _, n := range inFlight {
 			e := s.enter(peerName, peer{bench.Step, pollers}, bench.Load{Workflows: max(workflows, n), InFlight: n})
@@ -125,14 +125,14 @@ func ratio(entries []*entry, other string, sample func(trial) float64) (r float6
 	return medians[leasehubName] / medians[other], len(medians) == 2
 }
 
-func (s *session) addTraffic(who string, trials []trial) (requests *figure) {
+func (s *suite) addTraffic(who string, trials []trial) (requests *figure) {
 	requests = s.add(who+": requests a workflow", pick(trials, func(t trial) float64 { return t.Requests })...)
 	s.add(who+": of those, table transactions", pick(trials, func(t trial) float64 { return t.Transactions })...)
 	s.add(who+": row writes a workflow", pick(trials, func(t trial) float64 { return t.RowWrites })...)
 	return requests
 }
 
-func (s *session) addCPU(e *entry) {
+func (s *suite) addCPU(e *entry) {
 	if slices.ContainsFunc(e.trials, func(t trial) bool { return t.cpu == nil }) {
 		return
 	}

@@ -19,7 +19,7 @@ import (
 // has just missed a round.
 const stagger = 130 * time.Millisecond
 
-func (s *session) idle(ctx context.Context) error {
+func (s *suite) idle(ctx context.Context) error {
 	return withAzurite(ctx, func(connection string) error {
 		hub, err := openHub(ctx, connection, azcore.ClientOptions{})
 		if err != nil {

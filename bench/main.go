@@ -25,26 +25,26 @@ import (
 type measure struct {
 	name  string
 	title string
-	take  func(*session, context.Context) error
+	take  func(*suite, context.Context) error
 }
 
 func measures() []measure {
 	return []measure{
-		{"throughput", "Under load, with the client in the worker's process", (*session).throughput},
-		{"alone", "One workflow at a time", (*session).alone},
-		{"slow-throughput", "Under load, with a delay added to each request", (*session).slowThroughput},
-		{"slow-alone", "One at a time, with a delay added to each request", (*session).slowAlone},
-		{"apart", "Under load, with the client and three workers in separate processes", (*session).apart},
-		{"scale", "From one worker to four, when activity slots are the limit", (*session).scale},
-		{"takeover", "Taking over a partition of sleeping and finished instances, on the simulator", (*session).takeover},
-		{"sleeping", "A worker's memory with sleeping instances, on the simulator", (*session).sleeping},
-		{"backlog", "A worker's memory with a backlog, on the simulator", (*session).backlog},
-		{"idle", "An idle worker, and then the first starts from another process", (*session).idle},
+		{"throughput", "Under load, with the client in the worker's process", (*suite).throughput},
+		{"alone", "One workflow at a time", (*suite).alone},
+		{"slow-throughput", "Under load, with a delay added to each request", (*suite).slowThroughput},
+		{"slow-alone", "One at a time, with a delay added to each request", (*suite).slowAlone},
+		{"apart", "Under load, with the client and three workers in separate processes", (*suite).apart},
+		{"scale", "From one worker to four, when activity slots are the limit", (*suite).scale},
+		{"takeover", "Taking over a partition of sleeping and finished instances, on the simulator", (*suite).takeover},
+		{"sleeping", "A worker's memory with sleeping instances, on the simulator", (*suite).sleeping},
+		{"backlog", "A worker's memory with a backlog, on the simulator", (*suite).backlog},
+		{"idle", "An idle worker, and then the first starts from another process", (*suite).idle},
 	}
 }
 
-// A session is one run of the program.
-type session struct {
+// A suite is one run of the program.
+type suite struct {
 	options
 	report
 	log *log.Logger // of progress
@@ -66,7 +66,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	if err != nil {
 		return err
 	}
-	s := &session{options: o, log: log.New(stderr, "", log.Ltime)}
+	s := &suite{options: o, log: log.New(stderr, "", log.Ltime)}
 	err = s.takeAll(ctx)
 	// What was measured before a failure is still worth having.
 	if o.json {
@@ -75,7 +75,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	return errors.Join(err, s.writeTable(stdout))
 }
 
-func (s *session) takeAll(ctx context.Context) error {
+func (s *suite) takeAll(ctx context.Context) error {
 	for _, m := range measures() {
 		if !slices.Contains(s.only, m.name) {
 			continue

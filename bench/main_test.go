@@ -115,7 +115,7 @@ func TestAWrongResultFailsTheTrial(t *testing.T) {
 		t.Run(c.String(), func(t *testing.T) {
 			t.Parallel()
 			e := &entry{contender: c, warmUp: bench.Load{Workflows: 1, InFlight: 1}, load: bench.Load{Workflows: 8, InFlight: 8}}
-			if err := new(session).try(t.Context(), e); !errors.Is(err, bench.ErrWrongResult) || !strings.Contains(err.Error(), "input 4") {
+			if err := new(suite).try(t.Context(), e); !errors.Is(err, bench.ErrWrongResult) || !strings.Contains(err.Error(), "input 4") {
 				t.Errorf("got the error %v", err)
 			}
 		})

@@ -24,7 +24,7 @@ const (
 )
 
 // sleeping has one worker run every instance up to its sleep.
-func (s *session) sleeping(ctx context.Context) error {
+func (s *suite) sleeping(ctx context.Context) error {
 	return s.withServedSimulator(ctx, func(hub *taskhub.Hub, spec workerSpec) error {
 		return withFleet(ctx, hub, 1, spec, func(ctx context.Context, f *fleet) error {
 			if err := populate(ctx, hub, sleeper, s.instances, func(int) bool { return true }); err != nil {
@@ -41,7 +41,7 @@ func (s *session) sleeping(ctx context.Context) error {
 
 // backlog starts every instance with no worker up. One then adopts them all while its slots
 // are held, which makes a backlog of activities, and works off a tenth of that.
-func (s *session) backlog(ctx context.Context) error {
+func (s *suite) backlog(ctx context.Context) error {
 	return s.withServedSimulator(ctx, func(hub *taskhub.Hub, spec workerSpec) error {
 		if err := populate(ctx, hub, queued, s.instances, func(i int) int { return i }); err != nil {
 			return err
@@ -61,7 +61,7 @@ func (s *session) backlog(ctx context.Context) error {
 	})
 }
 
-func (s *session) addMemory(m memory) {
+func (s *suite) addMemory(m memory) {
 	const mebibyte = 1 << 20
 	s.add("instances", float64(s.instances))
 	s.add("the worker's peak resident memory, MiB", float64(m.PeakResident)/mebibyte).under(memoryTarget)
@@ -71,7 +71,7 @@ func (s *session) addMemory(m memory) {
 
 // withServedSimulator keeps an account in this process, and serves it to workers as an HTTP
 // proxy on loopback, so that their memory holds none of it. Azurite is too slow at this size.
-func (s *session) withServedSimulator(ctx context.Context, use func(*taskhub.Hub, workerSpec) error) error {
+func (s *suite) withServedSimulator(ctx context.Context, use func(*taskhub.Hub, workerSpec) error) error {
 	defer collectRarely()()
 	sim := azuresim.New(azuresim.Config{})
 	hub, err := openHub(ctx, sim.ConnectionString(), sim.Link("client").ClientOptions())

@@ -18,7 +18,7 @@ const quiet = 2 * time.Second
 
 // takeover fills one partition, half with sleeping instances and half with finished ones,
 // and has a new worker take it over at a tenth of the size and at the whole.
-func (s *session) takeover(ctx context.Context) error {
+func (s *suite) takeover(ctx context.Context) error {
 	defer collectRarely()()
 	sim := azuresim.New(azuresim.Config{})
 	var requests []float64

@@ -35,14 +35,14 @@ type entry struct {
 	trials       []trial
 }
 
-func (s *session) enter(name string, c contender, load bench.Load) *entry {
+func (s *suite) enter(name string, c contender, load bench.Load) *entry {
 	return &entry{name: name, contender: c, warmUp: s.warmUpLoad(), load: load}
 }
 
-func (s *session) warmUpLoad() bench.Load { return bench.Load{Workflows: s.warmUp, InFlight: 16} }
+func (s *suite) warmUpLoad() bench.Load { return bench.Load{Workflows: s.warmUp, InFlight: 16} }
 
 // compete has the entries take turns, so that a slow spell of the machine falls on all.
-func (s *session) compete(ctx context.Context, entries ...*entry) error {
+func (s *suite) compete(ctx context.Context, entries ...*entry) error {
 	for range s.repeats {
 		for _, e := range entries {
 			if err := s.try(ctx, e); err != nil {
@@ -54,7 +54,7 @@ func (s *session) compete(ctx context.Context, entries ...*entry) error {
 }
 
 // try adds a trial to an entry.
-func (s *session) try(ctx context.Context, e *entry) error {
+func (s *suite) try(ctx context.Context, e *entry) error {
 	var t trial
 	err := e.contender.with(ctx, func(ctx context.Context, subject bench.Subject) error {
 		if _, err := e.warmUp.Measure(ctx, subject); err != nil {
