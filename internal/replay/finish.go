@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/leasehub/leasehub/internal/history"
 )
@@ -52,8 +51,7 @@ func (f *Flow) main(input history.Payload) {
 }
 
 // awaitForgotten waits for the activities that the code began and never looked at
-// again. Their caller expects them to happen, and the end would cancel them. So it
-// fails if such a call, of any kind, was refused.
+// again. Their caller expects them to happen, and the end would cancel them.
 func (f *Flow) awaitForgotten() error {
 	for _, u := range f.openSteps() {
 		if u.kind == history.RunActivity && !u.observed && !u.canceling {
@@ -62,10 +60,6 @@ func (f *Flow) awaitForgotten() error {
 				return err
 			}
 		}
-	}
-	refused := slices.DeleteFunc(f.refused, func(u *Future) bool { return u.observed })
-	if f.refused = nil; len(refused) > 0 {
-		return refused[0].err
 	}
 	return nil
 }
@@ -88,7 +82,7 @@ func (f *Flow) fail(err error) {
 	if len(f.cleanups) > 0 {
 		// Undoing a step must not race with the step itself.
 		f.park(func() bool { return len(f.steps) == 0 })
-		self.scope, f.cleanedUp, f.refused = &scope{}, true, nil
+		self.scope, f.cleanedUp = &scope{}, true
 	}
 	for len(f.cleanups) > 0 {
 		last := f.cleanups[len(f.cleanups)-1]

@@ -44,7 +44,6 @@ type Flow struct {
 	steps    map[uint64]*Future // the open ones
 	signals  map[string][]signal
 	clock    int // orders what becomes ready
-	refused  []*Future
 	cleanups []func() error
 	canceled *history.Failure
 
