@@ -13,6 +13,7 @@ const (
 // Events of a task hub.
 const (
 	InstanceBlocked   = "instance blocked"   // its code cannot run; Error says why
+	CallRefused       = "call refused"       // a workflow gave a bad input or option, so the step never began
 	ActivityFailed    = "activity failed"    // one attempt did; it may be retried
 	ActivityAbandoned = "activity abandoned" // the worker stopped before it ended
 	StreamStuck       = "stream stuck"       // messages have waited a minute for an earlier one

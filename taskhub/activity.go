@@ -82,8 +82,8 @@ func (a *Activity[In, Out]) Call(f *Flow, in In, opts ...CallOption) (Out, error
 }
 
 // Go starts the activity. If the code never looks at the future, the workflow
-// waits for it before it completes, or fails if the call had a bad input or option.
-// If the future lost a [First], the activity is canceled then instead.
+// waits for it before it completes. If the future lost a [First], the activity is
+// canceled then instead.
 func (a *Activity[In, Out]) Go(f *Flow, in In, opts ...CallOption) *Future[Out] {
 	flow, def := f.flow(), a.def
 	if err := def.check(); err != nil {

@@ -46,7 +46,7 @@ type Status struct {
 
 	Created  time.Time `json:"created"`
 	StartAt  time.Time `json:"startAt,omitzero"` // if it was delayed
-	Started  time.Time `json:"started,omitzero"` // zero until an owner has begun it
+	Started  time.Time `json:"started,omitzero"` // zero until an owner has begun it; a limit or a schedule begins at once
 	Finished time.Time `json:"finished,omitzero"`
 
 	Input   json.RawMessage `json:"input,omitempty"` // the latest, after a continue-as-new

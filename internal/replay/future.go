@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/leasehub/leasehub/internal/history"
+	"github.com/leasehub/leasehub/logging"
 )
 
 // Future is the result of a step, a branch or a signal that may be yet to come.
@@ -25,12 +26,11 @@ type Future struct {
 
 func (f *Flow) failed(err error) *Future { return &Future{order: f.tick(), err: err} }
 
-// Refuse is the future of a call that cannot be made. If the code never looks at it, the
-// workflow fails with err, since nothing else would tell of the work that was left out.
+// Refuse is the future of a call that cannot be made. It is logged, since it leaves nothing
+// in the history and the code may never look at it.
 func (f *Flow) Refuse(err error) *Future {
-	u := f.failed(err)
-	f.refused = append(f.refused, u)
-	return u
+	f.log.Warn(logging.CallRefused, logging.Error, history.Clip(err.Error(), 1<<10))
+	return f.failed(err)
 }
 
 // Activity asks for an activity.

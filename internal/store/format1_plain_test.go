@@ -131,7 +131,7 @@ func wantPlainTable(w *hubtest.World) {
 		return nil
 	})
 	w.Until("both messages arrive", func() bool { return got.Of(plainKey+" alive \xff") > 0 && got.Of(plainKey+" dead \xff") > 0 })
-	if r := p.rows()[p.table.PartitionOf(plainKey)]; r.Epoch != 2 {
+	if r := p.rows()[p.table.PartitionOf(plainKey)]; r.Epoch < 2 { // A stall may cost it a lease.
 		w.Errorf("the lease was taken as %+v", r)
 	}
 }

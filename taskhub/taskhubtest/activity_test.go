@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"maps"
 	"slices"
 	"strconv"
@@ -13,6 +14,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/leasehub/leasehub/logging"
 	"github.com/leasehub/leasehub/taskhub"
 	"github.com/leasehub/leasehub/taskhub/limit"
 	"github.com/leasehub/leasehub/taskhub/taskhubtest"
@@ -302,27 +304,19 @@ func TestFailRefusesWhatTheHubDoes(t *testing.T) {
 	}
 }
 
-func TestARefusedCallThatTheCodeNeverLooksAtFailsTheWorkflow(t *testing.T) {
-	job, tags := taskhub.NewJob[int]("job"), taskhub.Tags(strings.Repeat("long", 100))
-	anything := taskhub.NewActivity[string, string]("anything")
-	both(t, func(r *rig) {
-		for _, forget := range []func(*taskhub.Flow){
-			func(f *taskhub.Flow) { anything.Go(f, "", limit.Rate("crm", 1, day).Per(strings.Repeat("long", 100))) },
-			func(f *taskhub.Flow) { job.Go(f, 0, tags) },
-			func(f *taskhub.Flow) { child.Go(f, 0, tags) },
-		} {
-			cleanedUp := false
-			failure := r.wantFailure(r.start(func(f *taskhub.Flow) (string, error) {
-				f.OnFailure(func(*taskhub.Flow) error {
-					cleanedUp = true
-					return nil
-				})
-				forget(f)
-				return "done", f.Sleep(day)
-			}), taskhub.Failed, taskhub.ErrTooLarge)
-			if !cleanedUp || strings.Contains(failure.Message, "clean-up") {
-				r.t.Errorf("it failed with %q, and cleanedUp is %t", failure.Message, cleanedUp)
-			}
-		}
-	})
+func TestARefusedCallThatTheCodeNeverLooksAtIsLoggedOnceAndHarmsNoOther(t *testing.T) {
+	var log strings.Builder
+	r := newRig(t, taskhubtest.Logger(slog.New(slog.NewTextHandler(&log, nil))))
+	job, long := taskhub.NewJob[int]("job"), strings.Repeat("long", 100)
+	taskhubtest.FakeJob(r.Kit, job)
+	r.want(r.start(func(f *taskhub.Flow) (string, error) {
+		echo.Go(f, "", limit.Rate("crm", 1, day).Per(long))
+		child.Go(f, 0, taskhub.Tags(long))
+		job.Go(f, 1, taskhub.Tags(long))
+		job.Go(f, 2)
+		return "done", f.Sleep(day)
+	}), "done", day)
+	equal(t, taskhubtest.Inputs(taskhubtest.JobCalls(r.Kit, job)), []int{2})
+	equal(t, strings.Count(log.String(), logging.CallRefused), 3)
+	wantWords(t, log.String(), "the limit's key has 400 bytes", "the tag has 400 bytes")
 }
