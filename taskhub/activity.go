@@ -92,7 +92,7 @@ func (a *Activity[In, Out]) Go(f *Flow, in In, opts ...CallOption) *Future[Out] 
 	for _, opt := range opts {
 		opt.applyCall(&def)
 	}
-	if def.err != nil { // It may come from data, as a limit's key does, so no deploy would mend it.
+	if def.err != nil { // It may come from data, as a limit's key does, so the code gets to handle it.
 		return &Future[Out]{u: flow.Refuse(fmt.Errorf("call %w", def.err))}
 	}
 	input, err := history.Encode(in)

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"slices"
 	"testing"
 
 	"github.com/leasehub/leasehub/internal/hubtest"
@@ -13,20 +12,8 @@ import (
 	"github.com/leasehub/leasehub/worker"
 )
 
-// backwards is a codec.
-type backwards struct{}
-
-func (backwards) Encode(_ context.Context, data []byte) ([]byte, error) {
-	slices.Reverse(data)
-	return data, nil
-}
-
-func (c backwards) Decode(ctx context.Context, data []byte) ([]byte, error) {
-	return c.Encode(ctx, data)
-}
-
 func TestOnAHubWithACodecTheCommandSaysWhatItCannotReadOrHide(t *testing.T) {
-	s := newShop(t, taskhub.WithCodec(backwards{}))
+	s := newShop(t, taskhub.WithCodec(hubtest.Mirror{}))
 	run := func(line string) string {
 		status, stdout, stderr := execute(t, s.args(line)...)
 		return fmt.Sprint("status ", status, "\n", stdout, stderr)
@@ -52,7 +39,7 @@ func TestOnAHubWithACodecTheCommandSaysWhatItCannotReadOrHide(t *testing.T) {
 }
 
 func TestAWorkerThatLacksTheCodecIsNamed(t *testing.T) {
-	s := newShop(t, taskhub.WithCodec(backwards{}))
+	s := newShop(t, taskhub.WithCodec(hubtest.Mirror{}))
 	s.Options = append(s.Options, taskhub.WithCodec(nil))
 	s.Worker("careless", worker.Config{ActivitiesOnly: true}, email.Handle(func(context.Context, string) error { return nil }))
 	s.Until("it warns", func() bool { return s.Logs.Count(logging.CodecMissing, "worker=careless", "peer=alpha") == 1 })

@@ -39,13 +39,21 @@ func (h *Hub) Unapplied(ctx context.Context) ([]*Partition, error) {
 		if name == "" {
 			continue
 		}
-		if applied, err := p.Positions(ctx, name); err != nil {
+		done, err := p.applied(ctx, name, acked)
+		if err != nil {
 			return nil, err
-		} else if applied.Gap() <= acked {
+		}
+		if !done {
 			behind = append(behind, p)
 		}
 	}
 	return behind, nil
+}
+
+// applied reports whether the owner has passed every position of a stream up to last.
+func (p *Partition) applied(ctx context.Context, stream string, last uint64) (bool, error) {
+	positions, err := p.Positions(ctx, stream)
+	return err == nil && positions.Gap() > last, err
 }
 
 func (p *Partition) flushStream(ctx context.Context, calls []*call[history.Message]) int {
@@ -84,8 +92,7 @@ func (p *Partition) retireStream(ctx context.Context) {
 			before = last
 			continue
 		}
-		applied, err := p.Positions(ctx, name)
-		if err != nil || applied.Gap() <= acked {
+		if done, _ := p.applied(ctx, name, acked); !done { // A failed read is tried again.
 			continue
 		}
 		s.state.Lock()

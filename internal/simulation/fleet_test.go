@@ -11,6 +11,7 @@ import (
 
 	"github.com/leasehub/leasehub/internal/azure"
 	"github.com/leasehub/leasehub/internal/azuresim"
+	"github.com/leasehub/leasehub/internal/hubtest"
 	"github.com/leasehub/leasehub/taskhub"
 	"github.com/leasehub/leasehub/worker"
 )
@@ -102,7 +103,7 @@ func (t *trial) live(ctx context.Context, r role, retention time.Duration) {
 
 	opts := []taskhub.OpenOption{taskhub.Partitions(t.partitions), taskhub.ClientOptions(n.link.ClientOptions()), taskhub.Logger(n.log)}
 	if t.sealed {
-		opts = append(opts, taskhub.WithCodec(mirror{}))
+		opts = append(opts, taskhub.WithCodec(hubtest.Mirror{}))
 	}
 	var err error
 	if n.hub, err = taskhub.Open(n.serving, hubName, taskhub.ConnectionString(t.sim.ConnectionString()), opts...); err != nil {
@@ -156,13 +157,3 @@ func (t *trial) connect(n *node) *azure.Clients {
 	}
 	return clients
 }
-
-// mirror is a codec whose output is no JSON.
-type mirror struct{}
-
-func (mirror) Encode(_ context.Context, data []byte) ([]byte, error) {
-	slices.Reverse(data)
-	return data, nil
-}
-
-func (m mirror) Decode(ctx context.Context, data []byte) ([]byte, error) { return m.Encode(ctx, data) }

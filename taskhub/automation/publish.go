@@ -42,7 +42,8 @@ func (dryRun) isDryRun() bool { return true }
 // If the latest has the same [Template.Hash], nothing changes.
 //
 // Some worker must have registered each action and activity, at any time before, and
-// no workflow or job may have the template's name, or the error is an [*InvalidError]. Many processes may publish at once.
+// no workflow or job may have the template's name, or the error is an [*InvalidError].
+// Many processes may publish at once.
 func Publish(ctx context.Context, hub *taskhub.Hub, t *Template, opts ...PublishOption) (Version, error) {
 	if t == nil || t.Name() == "" {
 		return Version{}, errors.New("publish a template: it is nil or the zero value: get one from Parse")

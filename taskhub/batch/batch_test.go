@@ -299,17 +299,6 @@ func TestARetriedBatchIsPendingAtOnce(t *testing.T) {
 	})
 }
 
-type reversing struct{}
-
-func (reversing) Encode(_ context.Context, data []byte) ([]byte, error) {
-	slices.Reverse(data)
-	return data, nil
-}
-
-func (r reversing) Decode(ctx context.Context, data []byte) ([]byte, error) {
-	return r.Encode(ctx, data)
-}
-
 func TestTheCodecHidesABatchsInputsAndItsReason(t *testing.T) {
 	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
 		var c crew
@@ -323,5 +312,5 @@ func TestTheCodecHidesABatchsInputsAndItsReason(t *testing.T) {
 				w.Errorf("row %s has it in the clear", row.RowKey)
 			}
 		}
-	}, taskhub.WithCodec(reversing{}))
+	}, taskhub.WithCodec(hubtest.Mirror{}))
 }

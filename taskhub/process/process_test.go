@@ -3,7 +3,6 @@ package process_test
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -142,23 +141,13 @@ func TestLostRepliesCostNeitherTheHoldNorASignal(t *testing.T) {
 	})
 }
 
-// mirror is a codec that reverses bytes.
-type mirror struct{}
-
-func (mirror) Encode(_ context.Context, b []byte) ([]byte, error) {
-	slices.Reverse(b)
-	return b, nil
-}
-
-func (m mirror) Decode(ctx context.Context, b []byte) ([]byte, error) { return m.Encode(ctx, b) }
-
 func TestTheCursorGoesThroughTheCodec(t *testing.T) {
 	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
 		w.Worker("a", worker.Config{}, counter.Handle(func(ctx context.Context, r *process.Run[int]) error { return r.Save(ctx, 12) }))
 		untilCount(w, 12, "a")
 		_, err := counter.Status(w.Context(), w.Open("stranger", taskhub.WithCodec(nil)))
 		w.WantError(err, nil, "codec")
-	}, taskhub.WithCodec(mirror{}))
+	}, taskhub.WithCodec(hubtest.Mirror{}))
 }
 
 func TestMistakesAreNamed(t *testing.T) {
