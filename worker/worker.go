@@ -21,6 +21,7 @@ import (
 	"github.com/leasehub/leasehub/internal/history"
 	"github.com/leasehub/leasehub/internal/leasetable"
 	"github.com/leasehub/leasehub/internal/pool"
+	"github.com/leasehub/leasehub/internal/store"
 	"github.com/leasehub/leasehub/internal/telemetry"
 	"github.com/leasehub/leasehub/leases"
 	"github.com/leasehub/leasehub/logging"
@@ -129,6 +130,9 @@ func (w *Worker) Abort() { w.abort(ErrAborted) }
 // ShutdownTimeout. Those still running then are left to other workers, with no
 // attempt spent, and Run returns [ErrAbandoned].
 //
+// If a later release raises the hub's stored format meanwhile, Run stops as after Abort,
+// with an error that says to upgrade.
+//
 // A worker runs once. Close the hub only after Run has returned.
 func (w *Worker) Run(ctx context.Context) error {
 	if w.ran.Swap(true) {
@@ -235,5 +239,9 @@ func (w *Worker) serve(ctx context.Context, l *partitioning.Lease) error {
 	w.engines.Add(1)
 	defer w.engines.Done()
 	w.mu.Unlock()
-	return engine.Run(ctx, *cfg, (*leasetable.Lease)(l).Grant())
+	err := engine.Run(ctx, *cfg, (*leasetable.Lease)(l).Grant())
+	if errors.Is(err, store.ErrNewer) { // It would hold leases that it can never serve.
+		w.abort(err)
+	}
+	return err
 }

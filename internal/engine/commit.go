@@ -245,7 +245,9 @@ func (e *engine) submit(t *transaction) (etags map[string]azure.ETag, err error)
 
 	var stored store.Head
 	if !e.persist(e.ctx, func() (err error) {
-		stored, err = e.p.Head(e.ctx)
+		if stored, err = e.p.Head(e.ctx); errors.Is(err, store.ErrNewer) {
+			e.fail(err)
+		}
 		return err
 	}) {
 		return nil, e.ctx.Err()

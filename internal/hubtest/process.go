@@ -51,6 +51,11 @@ func (w *World) Worker(name string, cfg worker.Config, handlers ...taskhub.Handl
 // Stop stops the worker gracefully, and returns what its Run did.
 func (p *Process) Stop() error {
 	p.stop()
+	return p.Wait()
+}
+
+// Wait returns what the worker's Run did.
+func (p *Process) Wait() error {
 	<-p.done
 	return p.err
 }

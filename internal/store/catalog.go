@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,18 @@ import (
 // Format is the version of the stored format that this release writes.
 const Format = 1
 
+// ErrNewer means that a later release has raised the hub's format.
+var ErrNewer = errors.New("upgrade Leasehub")
+
+// checkFormat is for the format row, which Open reads, and for the heads, through which a
+// later release can stop the owners that are already running.
+func checkFormat(row azure.Row) error {
+	if format := row.Ints["Format"]; format > Format {
+		return fmt.Errorf("the hub is stored in format %d, and this release knows only format %d: %w", format, Format, ErrNewer)
+	}
+	return nil
+}
+
 // The rows that belong to no partition.
 const (
 	catalogPartition = "hub"
@@ -27,13 +40,10 @@ const (
 // refuses a newer format.
 func (s *Store) Partitions(ctx context.Context) (int, error) {
 	row, err := s.get(ctx, catalogPartition, formatKey)
-	switch format := row.Ints["Format"]; {
-	case errors.Is(err, azure.ErrGone):
+	if errors.Is(err, azure.ErrGone) {
 		return 0, nil
-	case format > Format:
-		return 0, fmt.Errorf("it is stored in format %d, and this release knows only format %d: upgrade Leasehub", format, Format)
 	}
-	return int(row.Ints["Partitions"]), err
+	return int(row.Ints["Partitions"]), cmp.Or(err, checkFormat(row))
 }
 
 // Create makes all that a hub needs beside its lease table. The format row goes

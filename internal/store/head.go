@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -55,7 +56,7 @@ func (h Head) Write() azure.Write {
 // Head reads the head, which is zero before the first owner.
 func (p *Partition) Head(ctx context.Context) (Head, error) {
 	row, err := p.get(ctx, p.key, HeadKey)
-	if err != nil || row.ETag == "" {
+	if err = cmp.Or(err, checkFormat(row)); err != nil || row.ETag == "" {
 		return Head{}, err
 	}
 	h, err := decodeRow[Head](ctx, p.Store, row)

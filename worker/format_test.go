@@ -1,0 +1,34 @@
+package worker_test
+
+import (
+	"testing"
+
+	"github.com/leasehub/leasehub/internal/azure"
+	"github.com/leasehub/leasehub/internal/hubtest"
+	"github.com/leasehub/leasehub/internal/store"
+	"github.com/leasehub/leasehub/taskhub"
+	"github.com/leasehub/leasehub/worker"
+)
+
+func TestAWorkerStopsWhenALaterReleaseRaisesTheFormat(t *testing.T) {
+	hubtest.Both(t, func(w *hubtest.World) {
+		var a adder
+		running := w.Worker("running", worker.Config{}, a.handlers()...)
+		hubtest.Want(w, hubtest.Start(w, addThree, 0), 3)
+		opened := w.Open("opened")
+
+		table := w.Clients().Table("lh" + w.HubName + "State")
+		head := azure.Row{Key: store.HeadKey, Ints: map[string]int64{"Format": 2}, Data: []byte("of another shape")}
+		raised, err := table.Submit(w.Context(), "p000", azure.Put(head))
+		w.Check(err)
+		hubtest.Start(w, addThree, 0)
+		w.WantError(running.Wait(), nil, "format 2", "upgrade Leasehub")
+		w.WantError(worker.Run(w.Context(), opened, worker.Config{}, a.handlers()...), nil, "format 2", "upgrade Leasehub")
+		_, err = w.Hub.Pending(w.Context(), addThree.Name())
+		w.WantError(err, nil, "format 2", "upgrade Leasehub")
+		if row, err := table.Get(w.Context(), "p000", store.HeadKey); err != nil || row.ETag != raised[0] {
+			w.Errorf("the head is now %+v, %v", row, err)
+		}
+		a.wantOnce(w, 1)
+	}, taskhub.Partitions(1))
+}
