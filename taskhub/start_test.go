@@ -105,34 +105,6 @@ func TestADelayedInstanceExistsAtOnceAndBeginsWhenDue(t *testing.T) {
 	})
 }
 
-func TestSignalWithStartStartsOrSignals(t *testing.T) {
-	pair := taskhub.NewWorkflow[string, string]("pair")
-	hubtest.Both(t, func(w *hubtest.World) {
-		w.Worker("a", worker.Config{}, pair.Handle(func(f *taskhub.Flow, in string) (string, error) {
-			a, _ := word.Receive(f)
-			b, err := word.Receive(f)
-			return in + a + b, err
-		}))
-		for _, in := range []string{"first:", "second:"} {
-			hubtest.Start(w, pair, in, taskhub.ID("x"), word.With("a"))
-			hubtest.Want(w, hubtest.Start(w, pair, "unused", taskhub.ID("x"), word.With("b")), in+"ab")
-		}
-		_, err := pair.Start(w.Context(), w.Hub, "", word.With("a"))
-		w.WantError(err, nil, "needs an ID")
-	})
-}
-
-func TestASignalWithStartThatArrivesAfterTheEndStartsAnew(t *testing.T) {
-	hubtest.Simulate(t, hubtest.Unkind, func(w *hubtest.World) {
-		hubtest.Start(w, listen, "old ", taskhub.ID("x"))
-		w.Check(w.Hub.Terminate(w.Context(), "x"))
-		run := hubtest.Start(w, listen, "new ", taskhub.ID("x"), word.With("run"))
-		w.Worker("a", worker.Config{}, listenCode)
-		w.UntilState("x", taskhub.Completed)
-		hubtest.Want(w, run, "new run")
-	})
-}
-
 func TestWaitChecksTheNameAndKeepsItsDeadlineApart(t *testing.T) {
 	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
 		run := hubtest.Start(w, listen, "")
@@ -155,68 +127,6 @@ func TestWaitChecksTheNameAndKeepsItsDeadlineApart(t *testing.T) {
 		w.WantError(word.Send(w.Context(), w.Hub, run.ID(), ""), taskhub.ErrFinished)
 		_, err = taskhub.NewWorkflow[string, int]("listen").Attach(w.Hub, run.ID()).Wait(w.Context())
 		w.WantError(err, nil, "decode its output")
-	})
-}
-
-func TestASignalWithStartDoesNotOvertakeOneThatIsOnItsWay(t *testing.T) {
-	gather := taskhub.NewWorkflow[string, string]("gather")
-	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
-		p := w.Worker("a", worker.Config{}, gather.Handle(func(f *taskhub.Flow, _ string) (all string, _ error) {
-			for {
-				s, err := word.Within(f, 10*time.Second)
-				if all += s; err != nil {
-					return all, nil //nolint:nilerr // Silence ends it.
-				}
-			}
-		}))
-		w.UntilWaiting(hubtest.Start(w, gather, "", taskhub.ID("x"), word.With("0")).ID())
-		p.Link.Intercept(func(r azuresim.Request) azuresim.Fault {
-			if r.Op == azuresim.OpDequeue {
-				return azuresim.Refuse
-			}
-			return azuresim.Pass
-		})
-		first := hubtest.Start(w, gather, "", taskhub.ID("x"), word.With("1"))
-		w.UntilState("x", taskhub.Completed)
-		hubtest.Start(w, gather, "", taskhub.ID("x"), word.With("2"))
-		time.AfterFunc(time.Second, func() { p.Link.Intercept(nil) })
-		hubtest.Want(w, first, "12")
-	})
-}
-
-// Suspending the instance makes sure that one turn gets all the signals.
-func TestASignalWithStartThatTheCodeReturnsBeforeSeeingStartsAnew(t *testing.T) {
-	inbox := taskhub.NewWorkflow[string, string]("inbox")
-	hubtest.Both(t, func(w *hubtest.World) {
-		w.Worker("a", worker.Config{}, inbox.Handle(func(f *taskhub.Flow, all string) (_ string, err error) {
-			for more := true; more && err == nil; more = word.Next(f).Ready(f) {
-				var s string
-				s, err = word.Receive(f)
-				all += s
-			}
-			return all, err
-		}))
-		in, large := hubtest.Noise(1, 30_000), hubtest.Noise(2, 30_000)
-		old := hubtest.Start(w, inbox, "old ", taskhub.ID("x"))
-		w.UntilWaiting("x")
-		w.Check(w.Hub.Suspend(w.Context(), "x"))
-		hubtest.Start(w, inbox, "unused", taskhub.ID("x"), word.With("a"))
-		hubtest.Start(w, inbox, "unused too", taskhub.ID("x"), word.With("b"))
-		w.Check(w.Hub.Resume(w.Context(), "x"))
-		w.UntilStatus("x", "has started anew", func(s *taskhub.Status) bool { return string(s.Output) == `"unused toob"` })
-		if out, err := hubtest.Outcome(w, old); out != "old a" && !errors.Is(err, taskhub.ErrNotFound) {
-			w.Errorf("the first run gave %q, %v", out, err)
-		}
-
-		hubtest.Start(w, inbox, "", taskhub.ID("y"))
-		w.UntilWaiting("y")
-		w.Check(w.Hub.Suspend(w.Context(), "y"))
-		w.Check(word.Send(w.Context(), w.Hub, "y", "ends it"))
-		hubtest.Start(w, inbox, in, taskhub.ID("y"), word.With(large))
-		hubtest.Start(w, inbox, "unused", taskhub.ID("y"), word.With("b"))
-		w.Check(word.Send(w.Context(), w.Hub, "y", "c"))
-		w.Check(w.Hub.Resume(w.Context(), "y"))
-		w.UntilStatus("y", "has started anew", func(s *taskhub.Status) bool { return string(s.Output) == `"`+in+large+`bc"` })
 	})
 }
 

@@ -66,7 +66,9 @@ func (h *Hub) outcome(ctx context.Context, run *Handle, end history.Ending) (his
 		case run.Run != "" && in.Run != run.Run:
 			return "", history.Payload{}, fmt.Errorf("%w: the id now belongs to a later run", history.ErrNotFound)
 		}
-		run.Run = in.Run
+		if len(in.Restarts) == 0 { // Otherwise the caller's signal may be for the next run.
+			run.Run = in.Run
+		}
 		end = history.Ending{Name: in.Name, State: in.Final, Outcome: in.Outcome}
 	}
 	if run.Name != "" && end.Name != run.Name {

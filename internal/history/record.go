@@ -79,7 +79,7 @@ type Record struct {
 	Awaits   []string            `json:"awaits,omitempty"` // names of signals
 	Attempts map[uint64]*Attempt `json:"attempts,omitempty"`
 	Stash    []Message           `json:"stash,omitempty"` // for its machine, or kept while its log is unreadable
-	// Restarts are the starts of signals that the code may return without seeing. Each
+	// Restarts are the starts of signals that may have come too late for the code. Each
 	// is for those from the place Seq of the log on.
 	Restarts []Message `json:"restarts,omitempty"`
 

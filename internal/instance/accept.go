@@ -124,7 +124,7 @@ func (in *Instance) acceptStart(m history.Message) {
 		in.reply(m.Spec.Parent, history.StateFailed, history.Fail(fmt.Errorf("instance %q: %w", m.To, history.ErrExists)))
 	}
 	if m.Name != "" && in.Live() {
-		mayMiss := in.Kind == history.KindWorkflow && in.Started != 0 && in.hasNews()
+		mayMiss := in.Kind == history.KindWorkflow && in.Started != 0
 		if in.acceptLive(history.Message{Kind: history.MsgSignal, To: m.To, Name: m.Name, Value: m.Value}); mayMiss && in.Live() {
 			in.keepStart(m)
 		}

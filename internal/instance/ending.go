@@ -66,7 +66,7 @@ func (in *Instance) revokeAll() {
 func (in *Instance) continueAsNew(input history.Payload, unread []int) {
 	in.revokeAll()
 	old := in.Log
-	in.Generation, in.Seen, in.Awaits = in.Generation+1, 0, nil
+	in.Generation, in.Seen, in.Awaits, in.Restarts = in.Generation+1, 0, nil, nil
 	in.setLog(nil)
 	for _, i := range unread {
 		in.Log = append(in.Log, old[i])

@@ -122,11 +122,13 @@ func (in *Instance) acting() bool { return in.runnable() && (!in.Rewind || in.Ki
 
 // Apply takes in the result of a turn over the whole log.
 func (in *Instance) Apply(r replay.Result) {
-	restarts := in.Restarts
-	in.Restarts, in.effects.Changed = nil, true
+	in.effects.Changed = true
 	if r.Salvage != nil {
 		in.rewind(*r.Salvage)
 		return
+	}
+	if !r.Returned { // The code has been shown every signal.
+		in.Restarts = nil
 	}
 	if len(in.Log)+len(r.Commands) > history.MaxEvents {
 		in.overflow()
@@ -148,9 +150,7 @@ func (in *Instance) Apply(r replay.Result) {
 	}
 	in.Seen = len(in.Log)
 	for _, c := range r.Commands {
-		if in.obey(c, r); c.Kind == history.Finish {
-			in.restart(restarts, c.After)
-		}
+		in.obey(c, r)
 	}
 }
 
@@ -163,7 +163,9 @@ func (in *Instance) obey(c history.Event, r replay.Result) {
 	case history.CancelStep:
 		in.cancelStep(c.Of)
 	case history.Finish:
+		starts := in.Restarts
 		in.finish(c.State, c.Value)
+		in.restart(starts, r.Unread)
 	case history.Continue:
 		in.continueAsNew(c.Value, r.Unread)
 	default:

@@ -2,15 +2,16 @@ package instance
 
 import (
 	"reflect"
+	"slices"
 
 	"github.com/leasehub/leasehub/internal/history"
 )
 
-// Code sees its inputs one at a time, so it may return on one with a signal already
-// behind it in the log. If that signal came with a start, it must not be lost: it
-// starts the next run, as it would have done had it come a moment later.
+// A signal may come too late for code that has returned: it is behind the last input in
+// the same turn, or the run is waiting for clean-ups. If it came with a start, it must not
+// be lost. It starts the next run, as it would have done had it come after the end.
 
-// keepStart keeps the start of the signal at the end of the log until the next turn.
+// keepStart keeps the start of the signal at the end of the log until the code has seen it.
 func (in *Instance) keepStart(m history.Message) {
 	at := len(in.Log) - 1
 	in.Log[at].Starts = true
@@ -19,19 +20,23 @@ func (in *Instance) keepStart(m history.Message) {
 	}
 }
 
-// restart follows the end of a run whose code had seen so many inputs.
-func (in *Instance) restart(starts []history.Message, seen int) {
+// moveStarts follows a rewind, which keeps every signal but may move it.
+func (in *Instance) moveStarts(kept []int) {
+	in.Restarts = slices.Clone(in.Restarts)
+	for i, m := range in.Restarts {
+		in.Restarts[i].Seq = uint64(max(slices.Index(kept, int(m.Seq)), 0))
+	}
+}
+
+// restart follows the end of a run whose log has signals at late that it never read.
+func (in *Instance) restart(starts []history.Message, late []int) {
+	log := in.Log
 	var start history.Message
-	for at, e := range in.Log {
-		if len(starts) > 0 && starts[0].Seq == uint64(at) {
+	for _, at := range late {
+		for len(starts) > 0 && starts[0].Seq <= uint64(at) {
 			start, starts = starts[0], starts[1:]
 		}
-		if e.Kind.IsInput() {
-			seen--
-		}
-		if seen >= 0 || e.Kind != history.Signaled {
-			continue
-		}
+		e := log[at]
 		if e.Starts && start.Spec != nil && !in.Live() {
 			in.acceptStart(start)
 		}

@@ -48,6 +48,7 @@ func (in *Instance) rewind(s replay.Salvage) {
 	}
 	in.Rewind, in.Generation, in.Seen, in.RetriedTo = false, in.Generation+1, s.Seen, in.Seq
 	in.setLog(log)
+	in.moveStarts(s.Keep)
 	in.append(history.Event{Kind: history.Retried})
 
 	// Replies that came while the run was finished were dropped.

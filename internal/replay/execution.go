@@ -55,9 +55,16 @@ type Result struct {
 	Commands  []history.Event // to append to the log
 	Status    history.Payload // zero if unchanged
 	Awaits    []string        // the signals that the code waits for
-	Unread    []int           // after a Continue: where the log has signals that it did not read
 	CleanedUp bool
 	Salvage   *Salvage
+
+	// Returned means that the code has. The run goes on while it has clean-ups or
+	// forgotten activities.
+	Returned bool
+
+	// Unread is where the log has signals for the next run. After a Continue that is all
+	// that the code did not read, and after a Finish those that came too late for it.
+	Unread []int
 }
 
 // Advance runs the code over the events. An error means that the code panicked or
@@ -97,9 +104,12 @@ func (x *Execution) Advance(t Turn) (Result, error) {
 		return Result{}, f.mismatch(f.recorded[0], "does not")
 	}
 	f.fed += len(t.Events) + len(f.result.Commands)
-	f.result.Awaits, f.result.CleanedUp = f.awaitedSignals(), f.cleanedUp
-	if f.continued {
-		f.result.Unread = f.unreadSignals()
+	f.result.Awaits, f.result.CleanedUp, f.result.Returned = f.awaitedSignals(), f.cleanedUp, f.returned
+	switch {
+	case f.continued:
+		f.result.Unread = f.unreadSignals(0)
+	case f.finished:
+		f.result.Unread = f.unreadSignals(f.late)
 	}
 	return f.result, nil
 }
@@ -118,6 +128,9 @@ func (x *Execution) Close() {
 func (f *Flow) take(e history.Event, index int) {
 	f.inputs++
 	f.now = max(f.now, e.At)
+	if !f.returned || e.Kind == history.Canceling { // What came before a cancellation ends with it.
+		f.late = index + 1
+	}
 	switch e.Kind {
 	case history.Started:
 		f.seed = history.Ref{Run: f.run, Seq: e.Seq}.Key()
@@ -151,11 +164,13 @@ func (f *Flow) awaitedSignals() []string {
 	return slices.Sorted(maps.Keys(names))
 }
 
-func (f *Flow) unreadSignals() []int {
+func (f *Flow) unreadSignals(from int) []int {
 	var unread []int
 	for _, buffered := range f.signals {
 		for _, s := range buffered {
-			unread = append(unread, s.index)
+			if s.index >= from {
+				unread = append(unread, s.index)
+			}
 		}
 	}
 	slices.Sort(unread)

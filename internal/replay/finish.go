@@ -32,6 +32,7 @@ func (*continueError) Error() string { return "continue as new" }
 // main is the first branch. The workflow ends when it does.
 func (f *Flow) main(input history.Payload) {
 	output, err := f.code(f, input)
+	f.returned = true
 	next, continues := errors.AsType[*continueError](err)
 	if err == nil || continues {
 		if interrupted := f.awaitForgotten(); interrupted != nil {

@@ -22,6 +22,7 @@ type Flow struct {
 	// The place in the log.
 	fed       int
 	inputs    int
+	late      int // the index from which signals came too late for the code
 	replaying bool
 	recorded  []history.Event // commands that the code has yet to give again
 	versions  map[string]int
@@ -47,8 +48,8 @@ type Flow struct {
 	cleanups []func() error
 	canceled *history.Failure
 
-	ending, cleanedUp, continued, finished, closed bool
-	err                                            error
+	returned, ending, cleanedUp, continued, finished, closed bool
+	err                                                      error
 }
 
 type signal struct {

@@ -3,11 +3,11 @@ package simulation
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/leasehub/leasehub/internal/azure"
 	"github.com/leasehub/leasehub/taskhub"
 )
 
@@ -88,15 +88,20 @@ func signals(t *trial) scenario {
 }
 
 // signalWithStart writes to an id whose run ends whenever it finds its inbox empty, so
-// that signals keep meeting a run that is about to end.
+// that signals keep meeting a run that is about to end, or whose code has returned.
 func signalWithStart(t *trial) scenario {
 	flow, mail := taskhub.NewWorkflow[taskhub.None, taskhub.None]("inbox"), taskhub.NewSignal[letter]("mail")
 	file := taskhub.NewActivity[letter, taskhub.None]("file", endless, brisk)
+	linger := taskhub.NewActivity[letter, taskhub.None]("linger", endless, brisk)
 	code := func(f *taskhub.Flow, none taskhub.None) (_ taskhub.None, err error) {
+		var l letter
 		for more := true; more && err == nil; more = mail.Next(f).Ready(f) {
-			l, unread := mail.Receive(f)
-			_, err = file.Call(f, l.brief())
-			err = errors.Join(unread, err)
+			if l, err = mail.Receive(f); err == nil {
+				_, err = file.Call(f, l.brief())
+			}
+		}
+		if f.Rand().IntN(2) == 0 {
+			linger.Go(f, l.brief())
 		}
 		return none, err
 	}
@@ -110,6 +115,8 @@ func signalWithStart(t *trial) scenario {
 		handlers: []taskhub.Handler{flow.Handle(code), file.Handle(func(ctx context.Context, l letter) (none taskhub.None, _ error) {
 			filed.add(filing{taskhub.AttemptOf(ctx).Key, l})
 			return none, nil
+		}), linger.Handle(func(ctx context.Context, _ letter) (none taskhub.None, _ error) {
+			return none, azure.Sleep(ctx, 3*time.Second)
 		})},
 		play: func() {
 			times(2, func(sender int) {

@@ -10,23 +10,6 @@ import (
 	"github.com/leasehub/leasehub/taskhub/taskhubtest"
 )
 
-func TestASignalWithAStartReachesTheUnfinishedInstanceOrANewOne(t *testing.T) {
-	word := taskhub.NewSignal[string]("word")
-	k := taskhubtest.New(t)
-	k.Register(flow.Handle(func(f *taskhub.Flow, _ int) (string, error) {
-		first, _ := word.Receive(f)
-		second, err := word.Receive(f)
-		return first + second, err
-	}))
-	for _, want := range []string{"ab", "cd"} {
-		run := taskhubtest.Start(k, flow, 0, taskhub.ID("one"), word.With(want[:1]))
-		taskhubtest.Start(k, flow, 0, taskhub.ID("one"), word.With(want[1:]))
-		if got, err := run.Wait(); got != want || err != nil {
-			t.Errorf("got %q, %v, want %q", got, err, want)
-		}
-	}
-}
-
 func TestAReasonIsInTheFailure(t *testing.T) {
 	for want, stop := range map[error]func(*taskhubtest.Run[string], ...taskhub.StopOption){
 		taskhub.ErrCanceled:   (*taskhubtest.Run[string]).Cancel,

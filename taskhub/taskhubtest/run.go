@@ -29,7 +29,7 @@ func Start[In, Out any](k *Kit, w *taskhub.Workflow[In, Out], in In, opts ...tas
 }
 
 // startWith is start with a client's options. A child has no signal-with-start, so
-// the kit sends that signal itself.
+// the kit adds that signal itself.
 func startWith[Out any](k *Kit, opts []taskhub.StartOption, call func(*taskhub.Flow, []taskhub.ChildOption) error) *Run[Out] {
 	k.t.Helper()
 	var asked request.Start
@@ -45,11 +45,12 @@ func startWith[Out any](k *Kit, opts []taskhub.StartOption, call func(*taskhub.F
 	c, err := k.command(func(f *taskhub.Flow) error { return call(f, asChild) })
 	k.check(err)
 	h, err := k.find(c.Target)
-	if err != nil || asked.Signal == "" || !h.Live() || h.Name != c.Spec.Name {
-		h, err = k.insert(c)
-		k.check(err)
+	if err == nil && asked.Signal != "" && h.Live() && h.Name == c.Spec.Name {
+		k.post(history.Message{Kind: history.MsgStart, To: h.ID, Spec: new(k.nextRun(c)), Input: c.Value, Name: asked.Signal, Value: asked.Value})
+		return &Run[Out]{k, h}
 	}
-	if asked.Signal != "" {
+	h, err = k.insert(c)
+	if k.check(err); asked.Signal != "" {
 		k.check(k.tell(history.Message{Kind: history.MsgSignal, To: h.ID, Name: asked.Signal, Value: asked.Value}))
 	}
 	return &Run[Out]{k, h}
@@ -67,9 +68,8 @@ func start[Out any](k *Kit, call func(*taskhub.Flow) error) *Run[Out] {
 
 // insert creates the instance that a child's command describes, with no parent.
 func (k *Kit) insert(c history.Event) (*hosted, error) {
-	k.runs++
-	id, spec := cmp.Or(c.Target, fmt.Sprint(c.Name, "-", k.runs)), *c.Spec
-	spec.Run = fmt.Sprint("run-", k.seed, "-", k.runs)
+	spec := k.nextRun(c)
+	id := cmp.Or(c.Target, fmt.Sprint(c.Name, "-", k.runs))
 	h := k.host(id)
 	if h.Live() || h.Run != "" && !spec.Reuse {
 		return nil, fmt.Errorf("%v %w, and is %s", h, history.ErrExists, h.State())
@@ -81,6 +81,13 @@ func (k *Kit) insert(c history.Event) (*hosted, error) {
 	k.takeKey(h)
 	k.wake(h)
 	return h, nil
+}
+
+func (k *Kit) nextRun(c history.Event) history.Spec {
+	k.runs++
+	spec := *c.Spec
+	spec.Run = fmt.Sprint("run-", k.seed, "-", k.runs)
+	return spec
 }
 
 // Attach returns the run of an existing instance, such as a child from [Starts].

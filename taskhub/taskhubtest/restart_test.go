@@ -1,0 +1,151 @@
+package taskhubtest_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/leasehub/leasehub/taskhub"
+	"github.com/leasehub/leasehub/taskhub/taskhubtest"
+)
+
+func TestASignalWithAStartReachesTheUnfinishedInstanceOrANewOne(t *testing.T) {
+	word := taskhub.NewSignal[string]("word")
+	k := taskhubtest.New(t)
+	k.Register(flow.Handle(func(f *taskhub.Flow, _ int) (string, error) {
+		first, _ := word.Receive(f)
+		second, err := word.Receive(f)
+		return first + second, err
+	}))
+	for _, want := range []string{"ab", "cd"} {
+		run := taskhubtest.Start(k, flow, 0, taskhub.ID("one"), word.With(want[:1]))
+		taskhubtest.Start(k, flow, 0, taskhub.ID("one"), word.With(want[1:]))
+		if got, err := run.Wait(); got != want || err != nil {
+			t.Errorf("got %q, %v, want %q", got, err, want)
+		}
+	}
+}
+
+// startOld starts the instance "one" with the given code. Later runs echo their notes.
+func (r *rig) startOld(old code) *taskhubtest.Run[string] {
+	r.Register(flow.Handle(func(f *taskhub.Flow, n int) (_ string, err error) {
+		if n == 0 {
+			return old(f)
+		}
+		for more := true; more && err == nil; more = note.Next(f).Ready(f) {
+			text, _ := note.Receive(f)
+			err = say(f, text)
+		}
+		return "new", err
+	}))
+	run := taskhubtest.Start(r.Kit, flow, 0, taskhub.ID("one"))
+	r.Settle()
+	return run
+}
+
+func (r *rig) startWith(n int, text string) {
+	taskhubtest.Start(r.Kit, flow, n, taskhub.ID("one"), note.With(text))
+	r.Advance(time.Minute)
+}
+
+func (r *rig) wantRuns(inputs ...int) {
+	r.t.Helper()
+	r.Advance(day)
+	equal(r.t, taskhubtest.Inputs(taskhubtest.Starts(r.Kit, flow)), inputs)
+}
+
+func forgetsAnHoursWork(f *taskhub.Flow) (string, error) {
+	work.Go(f, time.Hour)
+	return "old", nil
+}
+
+func cleansUpForAnHour(f *taskhub.Flow) (string, error) {
+	f.OnFailure(func(f *taskhub.Flow) error { return f.Sleep(time.Hour) })
+	return "", errBoom
+}
+
+func TestASignalWithAStartThatComesAfterTheCodeHasReturnedStartsTheNextRun(t *testing.T) {
+	for name, old := range map[string]code{"a forgotten activity": forgetsAnHoursWork, "a clean-up": cleansUpForAnHour} {
+		t.Run(name, func(t *testing.T) {
+			both(t, func(r *rig) {
+				r.startOld(old)
+				taskhubtest.Send(r.Kit, note, "one", "too late")
+				r.startWith(1, "a")
+				taskhubtest.Send(r.Kit, note, "one", "b")
+				r.startWith(2, "c")
+				r.wantEchoed()
+				r.wantRuns(0, 1)
+				r.wantEchoed("a", "b", "c")
+			})
+		})
+	}
+}
+
+func TestASignalWithAStartThatTheCodeLeftUnreadStartsNothing(t *testing.T) {
+	both(t, func(r *rig) {
+		r.startOld(func(f *taskhub.Flow) (string, error) {
+			_ = f.Sleep(time.Hour)
+			return cleansUpForAnHour(f)
+		})
+		r.startWith(1, "ignored")
+		r.wantRuns(0)
+	})
+}
+
+func TestASignalWithAStartThatACleanUpReadsIsNotHeardTwice(t *testing.T) {
+	both(t, func(r *rig) {
+		r.startOld(func(f *taskhub.Flow) (string, error) {
+			f.OnFailure(func(f *taskhub.Flow) error {
+				text, _ := note.Receive(f)
+				return errors.Join(say(f, "clean-up: "+text), f.Sleep(time.Hour))
+			})
+			return "", errBoom
+		})
+		r.startWith(1, "a")
+		r.startWith(2, "b")
+		r.wantRuns(0, 2)
+		r.wantEchoed("clean-up: a", "b")
+	})
+}
+
+func TestASignalWithAStartGoesOnToARunThatContinuesAsNew(t *testing.T) {
+	both(t, func(r *rig) {
+		r.startOld(func(f *taskhub.Flow) (string, error) {
+			work.Go(f, time.Hour)
+			return "", flow.ContinueAsNew(f, 7)
+		})
+		r.startWith(1, "a")
+		r.wantRuns(0, 7)
+		r.wantEchoed("a")
+	})
+}
+
+func TestACancellationAlsoEndsTheRunThatAnEarlierSignalWouldStart(t *testing.T) {
+	both(t, func(r *rig) {
+		run := r.startOld(cleansUpForAnHour)
+		r.startWith(1, "canceled")
+		run.Cancel()
+		r.startWith(2, "b")
+		r.wantRuns(0, 2)
+		r.wantEchoed("b")
+	})
+}
+
+func TestASignalWithAStartThatComesWithARetryIsNotLost(t *testing.T) {
+	both(t, func(r *rig) {
+		r.Register(try.Handle(func(context.Context, int) (string, error) { return "", taskhub.Permanent(errBoom) }))
+		mended := false
+		run := r.startOld(func(f *taskhub.Flow) (string, error) {
+			if err := say(f, "before"); err != nil || mended {
+				return "old", err
+			}
+			return try.Call(f, 0)
+		})
+		mended = true
+		run.Retry()
+		r.startWith(1, "a")
+		r.wantRuns(0, 1)
+		r.wantEchoed("before", "a")
+	})
+}
