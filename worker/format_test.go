@@ -2,6 +2,7 @@ package worker_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/leasehub/leasehub/internal/azure"
 	"github.com/leasehub/leasehub/internal/hubtest"
@@ -31,4 +32,18 @@ func TestAWorkerStopsWhenALaterReleaseRaisesTheFormat(t *testing.T) {
 		}
 		a.wantOnce(w, 1)
 	}, taskhub.Partitions(1))
+}
+
+func TestAWorkerThatCommitsNothingLearnsOfANewerFormatToo(t *testing.T) {
+	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
+		var a adder
+		idle := w.Worker("idle", worker.Config{}, a.handlers()...)
+		hands := w.Worker("hands", worker.Config{ActivitiesOnly: true}, a.activity())
+		time.Sleep(time.Hour)
+		_, err := w.Clients().Table("lhtestState").Submit(w.Context(), "hub", azure.Put(azure.Row{Key: "format", Ints: map[string]int64{"Format": 2}}))
+		w.Check(err)
+		time.Sleep(5*time.Minute + time.Second)
+		w.WantError(idle.Stop(), nil, "format 2", "upgrade Leasehub")
+		w.WantError(hands.Stop(), nil, "format 2", "upgrade Leasehub")
+	})
 }

@@ -21,7 +21,6 @@ import (
 	"github.com/leasehub/leasehub/internal/history"
 	"github.com/leasehub/leasehub/internal/leasetable"
 	"github.com/leasehub/leasehub/internal/pool"
-	"github.com/leasehub/leasehub/internal/store"
 	"github.com/leasehub/leasehub/internal/telemetry"
 	"github.com/leasehub/leasehub/leases"
 	"github.com/leasehub/leasehub/logging"
@@ -130,8 +129,8 @@ func (w *Worker) Abort() { w.abort(ErrAborted) }
 // ShutdownTimeout. Those still running then are left to other workers, with no
 // attempt spent, and Run returns [ErrAbandoned].
 //
-// If a later release raises the hub's stored format meanwhile, Run stops as after Abort,
-// with an error that says to upgrade.
+// If a later release raises the hub's stored format meanwhile, Run stops within five
+// minutes as after Abort, with an error that says to upgrade.
 //
 // A worker runs once. Close the hub only after Run has returned.
 func (w *Worker) Run(ctx context.Context) error {
@@ -162,6 +161,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	err := w.publish(ctx)
 	if err == nil && ctx.Err() == nil {
 		watchers.Go(func() { w.comparePeers(ctx) })
+		watchers.Go(func() { w.watchFormat(ctx) })
 		err = w.work(ctx)
 	}
 	if cause := context.Cause(w.aborted); cause != nil {
@@ -240,8 +240,6 @@ func (w *Worker) serve(ctx context.Context, l *partitioning.Lease) error {
 	defer w.engines.Done()
 	w.mu.Unlock()
 	err := engine.Run(ctx, *cfg, (*leasetable.Lease)(l).Grant())
-	if errors.Is(err, store.ErrNewer) { // It would hold leases that it can never serve.
-		w.abort(err)
-	}
+	w.stopIfOutdated(err)
 	return err
 }
