@@ -103,37 +103,79 @@ func TestASignalWithStartThatTheCodeReturnsBeforeSeeingStartsAnew(t *testing.T) 
 	})
 }
 
-func TestASignalWithStartOutlastsTheOwnerOfARunThatIsEnding(t *testing.T) {
-	saga := taskhub.NewWorkflow[string, string]("saga")
-	code := saga.Handle(func(f *taskhub.Flow, in string) (string, error) {
+var (
+	errUndone = errors.New("it went wrong")
+	undone    = taskhub.NewSignal[taskhub.None]("undone")
+
+	// With the input "old", undoing fails, and its clean-up waits to be told. With any
+	// other it is listen.
+	undoing     = taskhub.NewWorkflow[string, string]("undoing")
+	undoingCode = undoing.Handle(func(f *taskhub.Flow, in string) (string, error) {
 		if in != "old" {
 			s, err := word.Receive(f)
 			return in + s, err
 		}
 		f.OnFailure(func(f *taskhub.Flow) error {
-			_, err := taskhub.NewSignal[string]("undone").Receive(f)
+			_, err := undone.Receive(f)
 			return err
 		})
-		return "", errors.New("it went wrong")
+		return "", errUndone
 	})
+)
+
+func untilSignaled(w *hubtest.World, id string) {
+	w.Helper()
+	w.Until("the signal is stored", func() bool {
+		return slices.ContainsFunc(w.Status(id, taskhub.WithHistory()).History.Events(), func(e taskhub.Event) bool { return e.Kind == "signaled" })
+	})
+}
+
+func TestASignalWithStartOutlastsTheOwnerOfARunThatIsEnding(t *testing.T) {
 	hubtest.Both(t, func(w *hubtest.World) {
-		first := w.Worker("a", worker.Config{}, code)
-		w.UntilWaiting(hubtest.Start(w, saga, "old", taskhub.ID("x")).ID())
+		first := w.Worker("a", worker.Config{}, undoingCode)
+		w.UntilWaiting(hubtest.Start(w, undoing, "old", taskhub.ID("x")).ID())
 		in, large := hubtest.Noise(1, 30_000), hubtest.Noise(2, 30_000)
-		run := hubtest.Start(w, saga, in, taskhub.ID("x"), word.With(large))
-		var waiting sync.WaitGroup
-		defer waiting.Wait()
-		waiting.Go(func() {
-			if out, err := hubtest.Outcome(w, run); out != in+large || err != nil {
-				w.Errorf("the sender waited for %d bytes, %v", len(out), err)
-			}
-		})
-		w.Until("the signal is stored", func() bool {
-			return slices.ContainsFunc(w.Status("x", taskhub.WithHistory()).History.Events(), func(e taskhub.Event) bool { return e.Kind == "signaled" })
-		})
+		run := hubtest.Start(w, undoing, in, taskhub.ID("x"), word.With(large))
+		untilSignaled(w, "x")
 		w.Check(first.Stop())
-		w.Worker("b", worker.Config{}, code)
-		w.Check(taskhub.NewSignal[string]("undone").Send(w.Context(), w.Hub, "x", ""))
-		w.UntilState("x", taskhub.Completed)
+		w.Worker("b", worker.Config{}, undoingCode)
+		w.Check(undone.Send(w.Context(), w.Hub, "x", taskhub.None{}))
+		hubtest.Want(w, run, in+large)
+	})
+}
+
+func TestEachWaiterGetsTheOutcomeOfItsOwnRun(t *testing.T) {
+	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
+		w.Worker("a", worker.Config{}, undoingCode)
+		old := hubtest.Start(w, undoing, "old", taskhub.ID("x"))
+		w.UntilWaiting("x")
+		next := hubtest.Start(w, undoing, "new ", taskhub.ID("x"), word.With("run"))
+		untilSignaled(w, "x")
+
+		var waiters sync.WaitGroup
+		for run, want := range map[*taskhub.Run[string]]error{old: errUndone, undoing.Attach(w.Hub, "x"): errUndone, next: nil} {
+			waiters.Go(func() {
+				if out, err := hubtest.Outcome(w, run); !errors.Is(err, want) || want == nil && out != "new run" {
+					w.Errorf("got %q, %v; want %v", out, err, want)
+				}
+			})
+		}
+		time.Sleep(5 * time.Second)
+		w.Check(undone.Send(w.Context(), w.Hub, "x", taskhub.None{}))
+		waiters.Wait()
+	})
+}
+
+func TestALaneGoesOnWhenALaterRunTakesTheIDOfItsFirst(t *testing.T) {
+	hubtest.Both(t, func(w *hubtest.World) {
+		w.Worker("a", worker.Config{}, undoingCode, echoCode)
+		first := hubtest.Start(w, undoing, "old", taskhub.OrderedBy("k"))
+		second := hubtest.Start(w, echo, "second", taskhub.OrderedBy("k"))
+		w.UntilWaiting(first.ID())
+		next := hubtest.Start(w, undoing, "new ", taskhub.ID(first.ID()), word.With("run"))
+		w.Check(undone.Send(w.Context(), w.Hub, first.ID(), taskhub.None{}))
+		hubtest.Want(w, next, "new run")
+		hubtest.Want(w, second, "second")
+		hubtest.Want(w, hubtest.Start(w, echo, "third", taskhub.OrderedBy("k")), "third")
 	})
 }

@@ -19,7 +19,8 @@ type Run[Out any] struct {
 func (r *Run[Out]) ID() string { return r.handle.ID }
 
 // Wait returns the instance's output once it has finished, through any number of
-// continue-as-new. If it did not complete, the error is a [*Failure].
+// continue-as-new. If it did not complete, the error is a [*Failure]. It is [ErrNotFound] if
+// the outcome has gone, because the instance was purged or a later run has taken its id.
 //
 // Wait rides out outages of storage. When ctx ends it returns ctx's error, and the
 // instance goes on.

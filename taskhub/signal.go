@@ -69,8 +69,11 @@ func (s *Signal[T]) SendFrom(f *Flow, id string, v T, _ ...SendOption) error {
 
 // With makes a start into a signal-with-start, which needs an [ID]. If that
 // instance is unfinished it gets the signal, and there is no [ErrExists]. Otherwise
-// a new one starts, as with [Reuse], and the signal waits for it. That also happens, at
-// the end of the run, if the instance's code has returned before the signal comes.
+// a new one starts, and the signal waits for it. That also happens, at the end of the
+// run, if the instance's code had returned or been canceled before the signal came.
+//
+// As with [Reuse], the new instance replaces a finished one, even one that failed. Its
+// history and unread signals are then gone, so consider [SuspendOnFailure].
 func (s *Signal[T]) With(v T) StartOption {
 	return instanceOption(func(st *request.Start) {
 		if st.Signal != "" {

@@ -4,6 +4,7 @@ package given
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"os"
 	"os/signal"
@@ -61,6 +62,7 @@ var (
 	Reserve, Release   *taskhub.Activity[Seat, taskhub.None]
 	Sign               *taskhub.Activity[Contract, Signature]
 	SendEmail          *taskhub.Activity[Message, taskhub.None]
+	Answer             *taskhub.Activity[string, taskhub.None]
 	Export             *taskhub.Activity[Order, Parcel]
 
 	Apply, Alert, Sync *taskhub.Job[Change]

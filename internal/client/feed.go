@@ -41,8 +41,22 @@ type seen struct {
 }
 
 type waiter struct {
-	id    string
-	ended chan history.Ending
+	id, run string
+	ended   chan history.Ending
+	told    bool // of its run's outcome, which a later run's ending must not displace
+}
+
+// tell never blocks. The feed's lock is held.
+func (w *waiter) tell(end history.Ending) {
+	if w.told {
+		return
+	}
+	select {
+	case <-w.ended: // The later ending matters.
+	default:
+	}
+	w.ended <- end
+	w.told = end.Run == w.run && !end.Outcome.IsZero()
 }
 
 // watch registers a waiter. It reports whether the feed is sure to show the run's
@@ -54,10 +68,10 @@ func (p *Partition) watch(run Handle) (w *waiter, covered bool) {
 	if f.waiters == nil {
 		f.waiters, f.poke = map[string][]*waiter{}, make(chan struct{}, 1)
 	}
-	w = &waiter{run.ID, make(chan history.Ending, 1)}
+	w = &waiter{id: run.ID, run: run.Run, ended: make(chan history.Ending, 1)}
 	f.waiters[run.ID], f.count, f.newest = append(f.waiters[run.ID], w), f.count+1, time.Now()
 	if end, ok := f.recent[run.ID]; ok && end.Run == run.Run {
-		if w.ended <- end; end.State == history.StateCompleted { // Any other may have been retried.
+		if w.tell(end); w.told || end.State == history.StateCompleted { // Any other may have been retried.
 			return w, true
 		}
 	}
@@ -106,11 +120,7 @@ func (f *feed) take(d store.Done) {
 	}
 	for _, end := range d.Endings {
 		for _, w := range f.waiters[end.ID] {
-			select {
-			case <-w.ended: // The later ending matters.
-			default:
-			}
-			w.ended <- end
+			w.tell(end)
 		}
 		f.recent[end.ID], f.order = end, append(f.order, seen{end.ID, end.Run, d.At})
 	}

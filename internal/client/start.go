@@ -32,6 +32,8 @@ type Handle struct {
 	Name string       // what the caller takes it for; any, if empty
 	Run  string       // whichever has the id, if empty
 	Live history.Time // a time at which it had not finished, if known
+
+	Signaled bool // it is of whichever run gets the signal that came with its start
 }
 
 // Start creates an instance. With [history.ErrExists] it returns the one that has
@@ -193,7 +195,7 @@ func (p *Partition) enliven(ctx context.Context, u *store.Uploads, old store.Sto
 // before the signal arrives.
 func (p *Partition) signalOrStart(ctx context.Context, s Start) (Handle, error) {
 	m := history.Message{Kind: history.MsgStart, To: s.ID, Spec: &s.Spec, Input: s.Input, Name: s.Signal, Value: s.Value}
-	return Handle{ID: s.ID, Name: s.Spec.Name}, p.hub.packAndSend(ctx, m)
+	return Handle{ID: s.ID, Name: s.Spec.Name, Signaled: true}, p.hub.packAndSend(ctx, m)
 }
 
 // PackMessage packs the payloads of a message for p. Each has an intent of its

@@ -55,8 +55,8 @@ func recheckAfter(reads int) time.Duration {
 	return azure.Backoff(reads, 30*time.Second, 10*time.Minute)
 }
 
-// outcome trusts an ending only if it is a success, which is final: a failed run
-// may have been retried since.
+// outcome trusts an ending only if it has its outcome, which is then final. Otherwise the
+// run may have been retried since.
 func (h *Hub) outcome(ctx context.Context, run *Handle, end history.Ending) (history.State, history.Payload, error) {
 	if end.Outcome.IsZero() || end.Run != run.Run {
 		in, err := h.Find(ctx, run.ID)
@@ -66,7 +66,7 @@ func (h *Hub) outcome(ctx context.Context, run *Handle, end history.Ending) (his
 		case run.Run != "" && in.Run != run.Run:
 			return "", history.Payload{}, fmt.Errorf("%w: the id now belongs to a later run", history.ErrNotFound)
 		}
-		if len(in.Restarts) == 0 { // Otherwise the caller's signal may be for the next run.
+		if !run.Signaled || len(in.Restarts) == 0 { // Otherwise its signal may be for the next run.
 			run.Run = in.Run
 		}
 		end = history.Ending{Name: in.Name, State: in.Final, Outcome: in.Outcome}

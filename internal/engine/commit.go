@@ -175,8 +175,8 @@ func (e *engine) build(head store.Head, group []*change) (*transaction, error) {
 		}
 		for _, end := range c.endings {
 			t.head.Add(store.Count{Label: end.Name, State: end.State, Delta: 1})
-			t.done.Add(end)
 		}
+		t.done.Endings = append(t.done.Endings, c.endings...)
 		for _, l := range c.messages {
 			t.head.Send(&l)
 			t.letters.Letters = append(t.letters.Letters, l)

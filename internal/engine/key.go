@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -13,13 +14,14 @@ import (
 // the key until the step is over. Clients do not take that lock, so what they may
 // change is guarded by ETags.
 type keyChange struct {
+	held string // the key before the step, in which a later run may take the id
 	lock *keylock.Ticket
 	join []azure.Write
 }
 
 func (k *keyChange) hold(ctx context.Context, e *engine, l *loaded) error {
 	if k.lock == nil {
-		k.lock = e.keys.Take(l.Key())
+		k.lock = e.keys.Take(cmp.Or(l.Key(), k.held))
 	}
 	return k.lock.Wait(ctx)
 }
@@ -54,7 +56,7 @@ func (k *keyChange) take(ctx context.Context, e *engine, l *loaded) error {
 // settle returns what the step must commit for the instance's lane.
 func (k *keyChange) settle(ctx context.Context, e *engine, l *loaded) ([]azure.Write, []history.Message, error) {
 	switch {
-	case l.Live():
+	case l.Live() && l.Key() != "":
 		return k.join, nil, nil
 	case !l.stored.HasKey():
 		return nil, nil, nil

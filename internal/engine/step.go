@@ -29,13 +29,13 @@ func (e *engine) step(ctx context.Context, id string, inputs []input, last error
 
 	was, wasBlocked := store.StandingOf(&l.Record), l.Blocked
 	l.Begin(e.p.Now(), e.epoch)
+	key := keyChange{held: l.Key()}
+	defer key.release()
 	born := l.accept(inputs)
 	if l.presumed && born != inputs[0].birth { // Nothing would test the presumption.
 		return errWithdrawn
 	}
 	l.presumed = false
-	var key keyChange
-	defer key.release()
 	if err := key.take(ctx, e, l); err != nil {
 		return err
 	}
@@ -53,7 +53,7 @@ func (e *engine) step(ctx context.Context, id string, inputs []input, last error
 	defer d.discard(e)
 	effects := l.End()
 
-	c := &change{tasks: d.queued, endings: effects.Endings, revoked: !e.locals.has(effects.Revoked), birth: born}
+	c := &change{tasks: d.queued, endings: store.Brief(effects.Endings, l.Run), revoked: !e.locals.has(effects.Revoked), birth: born}
 	c.counts = was.To(store.StandingOf(&l.Record))
 	laneWrites, laneMessages, err := key.settle(ctx, e, l)
 	if err != nil {

@@ -125,7 +125,12 @@ func (in *Instance) acceptStart(m history.Message) {
 	}
 	if m.Name != "" && in.Live() {
 		mayMiss := in.Kind == history.KindWorkflow && in.Started != 0
-		if in.acceptLive(history.Message{Kind: history.MsgSignal, To: m.To, Name: m.Name, Value: m.Value}); mayMiss && in.Live() {
+		in.acceptLive(history.Message{Kind: history.MsgSignal, To: m.To, Name: m.Name, Value: m.Value})
+		switch {
+		case !in.Live() && !again: // The log was full.
+			in.acceptStart(m)
+			return
+		case in.Live() && mayMiss:
 			in.keepStart(m)
 		}
 	}

@@ -127,7 +127,7 @@ func (in *Instance) Apply(r replay.Result) {
 		in.rewind(*r.Salvage)
 		return
 	}
-	if !r.Returned { // The code has been shown every signal.
+	if !r.Deaf { // The code has been shown every signal.
 		in.Restarts = nil
 	}
 	if len(in.Log)+len(r.Commands) > history.MaxEvents {

@@ -7,17 +7,23 @@ import (
 	"github.com/leasehub/leasehub/internal/history"
 )
 
-// A signal may come too late for code that has returned: it is behind the last input in
-// the same turn, or the run is waiting for clean-ups. If it came with a start, it must not
-// be lost. It starts the next run, as it would have done had it come after the end.
+// A signal may come too late for the code: it is behind the last input in the same turn, or
+// the run has been canceled or is cleaning up. If it came with a start, it must not be lost.
+// It starts the next run, as it would have done had it come after the end.
 
 // keepStart keeps the start of the signal at the end of the log until the code has seen it.
 func (in *Instance) keepStart(m history.Message) {
 	at := len(in.Log) - 1
 	in.Log[at].Starts = true
-	if n := len(in.Restarts); n == 0 || !reflect.DeepEqual(in.Restarts[n-1].Input, m.Input) {
+	if n := len(in.Restarts); n == 0 || !sameStart(in.Restarts[n-1], m) {
 		in.Restarts = append(in.Restarts, history.Message{Kind: m.Kind, To: m.To, Spec: m.Spec, Input: m.Input, Seq: uint64(at)})
 	}
+}
+
+func sameStart(a, b history.Message) bool {
+	x, y := *a.Spec, *b.Spec
+	x.Run, x.Trace = y.Run, y.Trace
+	return reflect.DeepEqual(x, y) && reflect.DeepEqual(a.Input, b.Input)
 }
 
 // moveStarts follows a rewind, which keeps every signal but may move it.
@@ -44,4 +50,5 @@ func (in *Instance) restart(starts []history.Message, late []int) {
 			in.append(history.Event{Kind: history.Signaled, Name: e.Name, Value: e.Value})
 		}
 	}
+	in.tickCondition() // A continuation has no timer to wake it.
 }

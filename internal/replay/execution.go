@@ -58,9 +58,9 @@ type Result struct {
 	CleanedUp bool
 	Salvage   *Salvage
 
-	// Returned means that the code has. The run goes on while it has clean-ups or
-	// forgotten activities.
-	Returned bool
+	// Deaf means that the code has returned or been canceled, so that a signal is too late
+	// for it. The run goes on while it has open steps or clean-ups.
+	Deaf bool
 
 	// Unread is where the log has signals for the next run. After a Continue that is all
 	// that the code did not read, and after a Finish those that came too late for it.
@@ -104,7 +104,7 @@ func (x *Execution) Advance(t Turn) (Result, error) {
 		return Result{}, f.mismatch(f.recorded[0], "does not")
 	}
 	f.fed += len(t.Events) + len(f.result.Commands)
-	f.result.Awaits, f.result.CleanedUp, f.result.Returned = f.awaitedSignals(), f.cleanedUp, f.returned
+	f.result.Awaits, f.result.CleanedUp, f.result.Deaf = f.awaitedSignals(), f.cleanedUp, f.deaf()
 	switch {
 	case f.continued:
 		f.result.Unread = f.unreadSignals(0)
@@ -128,7 +128,7 @@ func (x *Execution) Close() {
 func (f *Flow) take(e history.Event, index int) {
 	f.inputs++
 	f.now = max(f.now, e.At)
-	if !f.returned || e.Kind == history.Canceling { // What came before a cancellation ends with it.
+	if !f.deaf() || e.Kind == history.Canceling { // What came before a cancellation ends with it.
 		f.late = index + 1
 	}
 	switch e.Kind {
@@ -151,6 +151,8 @@ func (f *Flow) take(e history.Event, index int) {
 	default:
 	}
 }
+
+func (f *Flow) deaf() bool { return f.returned || f.canceled != nil }
 
 func (f *Flow) awaitedSignals() []string {
 	names := map[string]bool{}

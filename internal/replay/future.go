@@ -93,7 +93,8 @@ func (f *Flow) resolve(u *Future, value history.Payload, err error) {
 
 // readyAt is when u became ready, or 0.
 func (f *Flow) readyAt(u *Future) int {
-	if u.order == 0 && u.signal != "" && len(f.signals[u.signal]) > 0 {
+	// While forgotten activities are awaited, a branch would take a signal and end with it.
+	if u.order == 0 && u.signal != "" && len(f.signals[u.signal]) > 0 && (!f.returned || f.ending) {
 		return f.signals[u.signal][0].order
 	}
 	return u.order

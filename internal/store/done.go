@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/leasehub/leasehub/internal/azure"
@@ -18,12 +19,16 @@ type Done struct {
 	Endings []history.Ending `json:"endings"`
 }
 
-// Add adds an ending, with its outcome only if that is a small success.
-func (d *Done) Add(e history.Ending) {
-	if e.State != history.StateCompleted || e.Outcome.Blob != "" || e.Outcome.Size() > zipValueOver {
-		e.Outcome = history.Payload{}
+// Brief returns an instance's endings as a done row holds them: with an outcome only if that
+// is small and cannot change. A failure can, unless the run that has the id is another.
+func Brief(endings []history.Ending, run string) []history.Ending {
+	endings = slices.Clone(endings)
+	for i, e := range endings {
+		if e.State != history.StateCompleted && e.Run == run || e.Outcome.Blob != "" || e.Outcome.Size() > zipValueOver {
+			endings[i].Outcome = history.Payload{}
+		}
 	}
-	d.Endings = append(d.Endings, e)
+	return endings
 }
 
 // Write stores d.

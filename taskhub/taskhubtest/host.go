@@ -62,6 +62,9 @@ func (k *Kit) step(h *hosted) error {
 	})
 	effects := h.End()
 	k.releaseKey(h)
+	for _, end := range effects.Endings {
+		k.endings[end.Run] = end
+	}
 
 	if h.alarm.stop(); h.Wake != 0 {
 		h.alarm = k.schedule(h.Wake, func() error {

@@ -34,7 +34,7 @@ func (k *Kit) takeKey(h *hosted) {
 
 // releaseKey frees the key of a finished instance, and lets its lane go on.
 func (k *Kit) releaseKey(h *hosted) {
-	if h.Live() || h.key == "" {
+	if h.key == "" || h.Live() && h.Key() != "" {
 		return
 	}
 	i := slices.Index(k.keys[h.key], h)

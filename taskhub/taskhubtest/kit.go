@@ -33,8 +33,9 @@ type Kit struct {
 	runs   int
 
 	instances map[string]*hosted
-	due       []*hosted  // those with something to take in, in order
-	attempts  []*attempt // whose code has not returned
+	endings   map[string]history.Ending // by run, since a later one may take the id
+	due       []*hosted                 // those with something to take in, in order
+	attempts  []*attempt                // whose code has not returned
 	inHandler bool
 	closed    chan struct{}
 
@@ -52,6 +53,7 @@ func New(t testing.TB, opts ...Option) *Kit {
 		workflows:  map[string]replay.Func{},
 		activities: map[history.Route]handler.Activity{},
 		instances:  map[string]*hosted{},
+		endings:    map[string]history.Ending{},
 		keys:       map[string][]*hosted{},
 		closed:     make(chan struct{}),
 		calls:      map[callee][]call{},

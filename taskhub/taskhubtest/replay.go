@@ -15,8 +15,8 @@ import (
 )
 
 // Replay runs the registered workflow over a history, finished or not. An error
-// means that a deploy would block such an instance, and names the step. No activity
-// or side effect runs.
+// means that a deploy would block an instance that had come that way and not yet
+// finished, and names the step. No activity or side effect runs.
 func (k *Kit) Replay(h *taskhub.History, _ ...ReplayOption) error {
 	if h == nil {
 		return errors.New("replay: the history is nil: read the status with taskhub.WithHistory")

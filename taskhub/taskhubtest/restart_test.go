@@ -3,9 +3,11 @@ package taskhubtest_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"testing"
 	"time"
 
+	"github.com/leasehub/leasehub/internal/history"
 	"github.com/leasehub/leasehub/taskhub"
 	"github.com/leasehub/leasehub/taskhub/taskhubtest"
 )
@@ -109,18 +111,6 @@ func TestASignalWithAStartThatACleanUpReadsIsNotHeardTwice(t *testing.T) {
 	})
 }
 
-func TestASignalWithAStartGoesOnToARunThatContinuesAsNew(t *testing.T) {
-	both(t, func(r *rig) {
-		r.startOld(func(f *taskhub.Flow) (string, error) {
-			work.Go(f, time.Hour)
-			return "", flow.ContinueAsNew(f, 7)
-		})
-		r.startWith(1, "a")
-		r.wantRuns(0, 7)
-		r.wantEchoed("a")
-	})
-}
-
 func TestACancellationAlsoEndsTheRunThatAnEarlierSignalWouldStart(t *testing.T) {
 	both(t, func(r *rig) {
 		run := r.startOld(cleansUpForAnHour)
@@ -148,4 +138,86 @@ func TestASignalWithAStartThatComesWithARetryIsNotLost(t *testing.T) {
 		r.wantRuns(0, 1)
 		r.wantEchoed("before", "a")
 	})
+}
+
+func TestASignalWithAStartThatFollowsACancellationStartsTheNextRun(t *testing.T) {
+	both(t, func(r *rig) {
+		r.Register(handle(child, func(f *taskhub.Flow) (string, error) {
+			f.OnFailure(func(f *taskhub.Flow) error { return f.Sleep(time.Hour) })
+			return "", f.Sleep(day)
+		}))
+		old := r.startOld(func(f *taskhub.Flow) (string, error) { return child.Call(f, 0) })
+		old.Cancel()
+		r.startWith(1, "a")
+		r.wantRuns(0, 1)
+		r.wantEchoed("a")
+		if _, err := old.Wait(); !errors.Is(err, taskhub.ErrCanceled) {
+			r.t.Errorf("the old run gave %v", err)
+		}
+	})
+}
+
+func TestTheNextRunHasTheOptionsOfItsOwnStart(t *testing.T) {
+	both(t, func(r *rig) {
+		old := r.startOld(cleansUpForAnHour)
+		taskhubtest.Start(r.Kit, flow, 1, taskhub.ID("one"), note.With("canceled"), taskhub.Delay(day))
+		old.Cancel()
+		r.want(taskhubtest.Start(r.Kit, flow, 1, taskhub.ID("one"), note.With("b")), "new", time.Hour)
+	})
+}
+
+func TestTheNextRunCanBeAContinuation(t *testing.T) {
+	both(t, func(r *rig) {
+		r.Register(handle(child, func(f *taskhub.Flow) (string, error) { return "", f.Sleep(day) }))
+		parent := taskhubtest.Start(r.Kit, child, 0)
+		r.startOld(cleansUpForAnHour)
+		r.want(taskhubtest.Start(r.Kit, flow, 1, taskhub.ID("one"), note.With("a"), taskhub.After(parent.ID(), taskhub.OnSuccess)), "new", day)
+	})
+}
+
+func TestALaneGoesOnWhenItsFirstIsReplaced(t *testing.T) {
+	both(t, func(r *rig) {
+		r.Register(flow.Handle(func(f *taskhub.Flow, n int) (string, error) {
+			if n == 0 {
+				return cleansUpForAnHour(f)
+			}
+			return "next", f.Sleep(time.Duration(n) * day)
+		}))
+		first, second := taskhubtest.Start(r.Kit, flow, 0, taskhub.OrderedBy("k")), taskhubtest.Start(r.Kit, flow, 1, taskhub.OrderedBy("k"))
+		r.Settle()
+		taskhubtest.Start(r.Kit, flow, 7, taskhub.ID(first.ID()), note.With("a"))
+		r.want(second, "next", time.Hour+day)
+	})
+}
+
+func TestASignalWithAStartThatOverflowsTheHistoryStartsTheNextRun(t *testing.T) {
+	r := newRig(t, taskhubtest.NoReplay())
+	old := r.startOld(func(f *taskhub.Flow) (string, error) { return "", f.Sleep(day) })
+	for range history.MaxEvents - len(old.History().Events()) {
+		taskhubtest.Send(r.Kit, note, "one", "")
+	}
+	r.startWith(1, "a")
+	r.wantEchoed("a")
+	if _, err := old.Wait(); !errors.Is(err, taskhub.ErrTooLarge) {
+		t.Errorf("the old run gave %v", err)
+	}
+}
+
+func TestABranchThatOutlivesTheCodeTakesNoSignal(t *testing.T) {
+	for want, continues := range map[int]bool{1: false, 7: true} {
+		t.Run(fmt.Sprint("continues ", continues), func(t *testing.T) {
+			both(t, func(r *rig) {
+				r.startOld(func(f *taskhub.Flow) (_ string, err error) {
+					taskhub.Go(f, note.Receive)
+					if work.Go(f, time.Hour); continues {
+						err = flow.ContinueAsNew(f, 7)
+					}
+					return "", err
+				})
+				r.startWith(1, "a")
+				r.wantRuns(0, want)
+				r.wantEchoed("a")
+			})
+		})
+	}
 }

@@ -14,8 +14,9 @@ import (
 // Run is a handle on one instance in a kit. A request that the hub would refuse
 // fails the test.
 type Run[Out any] struct {
-	k *Kit
-	h *hosted
+	k   *Kit
+	h   *hosted
+	run string // whichever gets its signal, if empty
 }
 
 // Start starts an instance. Without a [taskhub.ID] it is named after its workflow,
@@ -47,13 +48,13 @@ func startWith[Out any](k *Kit, opts []taskhub.StartOption, call func(*taskhub.F
 	h, err := k.find(c.Target)
 	if err == nil && asked.Signal != "" && h.Live() && h.Name == c.Spec.Name {
 		k.post(history.Message{Kind: history.MsgStart, To: h.ID, Spec: new(k.nextRun(c)), Input: c.Value, Name: asked.Signal, Value: asked.Value})
-		return &Run[Out]{k, h}
+		return &Run[Out]{k, h, ""}
 	}
 	h, err = k.insert(c)
 	if k.check(err); asked.Signal != "" {
 		k.check(k.tell(history.Message{Kind: history.MsgSignal, To: h.ID, Name: asked.Signal, Value: asked.Value}))
 	}
-	return &Run[Out]{k, h}
+	return &Run[Out]{k, h, h.Run}
 }
 
 // start starts the child that call would.
@@ -63,7 +64,7 @@ func start[Out any](k *Kit, call func(*taskhub.Flow) error) *Run[Out] {
 	k.check(err)
 	h, err := k.insert(c)
 	k.check(err)
-	return &Run[Out]{k, h}
+	return &Run[Out]{k, h, h.Run}
 }
 
 // insert creates the instance that a child's command describes, with no parent.
@@ -98,7 +99,7 @@ func Attach[In, Out any](k *Kit, w *taskhub.Workflow[In, Out], id string) *Run[O
 		err = fmt.Errorf("instance %q is a %q, not a %q", id, h.Name, w.Name())
 	}
 	k.check(err)
-	return &Run[Out]{k, h}
+	return &Run[Out]{k, h, h.Run}
 }
 
 func (k *Kit) find(id string) (*hosted, error) {
@@ -116,15 +117,16 @@ func (r *Run[Out]) ID() string { return r.h.ID }
 // fails.
 func (r *Run[Out]) Wait() (Out, error) {
 	r.k.t.Helper()
-	if err := r.k.runUntil(func() bool { return !r.h.Live() }); err != nil {
+	if err := r.k.runUntil(func() bool { return !r.h.Live() || r.run != "" && r.run != r.h.Run }); err != nil {
 		r.k.check(fmt.Errorf("wait for %q: %w", r.h.ID, err))
 	}
-	if r.h.Final != history.StateCompleted {
-		failure := history.FailureOf(r.h.Outcome)
+	end := r.k.endings[cmp.Or(r.run, r.h.Run)]
+	if end.State != history.StateCompleted {
+		failure := history.FailureOf(end.Outcome)
 		detail, _ := history.Decode[Out](failure.Detail()) // Only a batch's has any: its counts.
 		return detail, (*taskhub.Failure)(failure)
 	}
-	return decode[Out](r.k, r.h.Outcome, "the output"), nil
+	return decode[Out](r.k, end.Outcome, "the output"), nil
 }
 
 // State is where the instance stands.
