@@ -32,6 +32,12 @@ func TestAWorkflowIsStartedExplainedAndSignaled(t *testing.T) {
 	hubtest.Want(s.World, approval.Attach(s.Hub, "a1"), "tea by Zoë")
 	wantWords(t, s.ok("show a1 --history"), `"tea by Zoë"`, "signaled")
 	wantWords(t, s.refused("signal a1 approved"), "finished")
+
+	wantWords(t, s.refused("start approval --id a1"), "as a completed", "--reuse")
+	s.ok("start approval --id a1 --reuse")
+	s.UntilWaiting("a1")
+	holder := strings.TrimSpace(s.ok("start approval --unique k"))
+	wantWords(t, s.refused("start approval --unique k"), holder)
 }
 
 func TestAJobStartedByNameHasItsPoolChainAndRetryPolicy(t *testing.T) {
@@ -120,6 +126,9 @@ func TestAScheduleIsPausedRunResumedAndDeleted(t *testing.T) {
 	after("pause", func(all []schedule.Info) bool { return len(all) == 1 && all[0].Paused })
 	after("run", func(all []schedule.Info) bool { return len(all) == 1 && all[0].Fired == 1 })
 	wantWords(t, s.ok("schedules"), "digest", "every 1h", "paused")
+	_, _, stderr := execute(t, s.args("list --parent digest")...)
+	wantWords(t, stderr, "--parent leasehub:schedule:digest")
+	wantWords(t, s.ok("list --parent leasehub:schedule:digest"), "email")
 	wantWords(t, s.refused("schedules run digets"), `did you mean "digest"?`)
 	after("resume", func(all []schedule.Info) bool { return len(all) == 1 && !all[0].Paused })
 	after("delete", func(all []schedule.Info) bool { return len(all) == 0 })

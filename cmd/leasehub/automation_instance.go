@@ -29,7 +29,8 @@ func startAutomation(ctx context.Context, hub *taskhub.Hub, name string, in json
 	if in == nil {
 		in = json.RawMessage("{}")
 	}
-	return idOf(automation.Start(ctx, hub, name, in, opts...))
+	id, err := idOf(automation.Start(ctx, hub, name, in, opts...))
+	return id, suggest(ctx, hub, err, name, templateNames)
 }
 
 func newLogCommand() *cobra.Command {

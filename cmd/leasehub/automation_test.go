@@ -94,6 +94,7 @@ func TestATemplateIsPublishedStartedAndReadFromTheCommandLine(t *testing.T) {
 		t.Errorf("got %s, %v", got, err)
 	}
 
+	wantAutomation(t, 1, `did you mean "greet"?`, "start", "gret", "--hub", "crm")
 	wantAutomation(t, 0, `"said":"Hi Al"`, "start", "greet", `{"name": "Al"}`, "--hub", "crm", "--tag", "vip", "--wait")
 
 	t.Setenv(connectionStringVariable, "the flag wins")

@@ -70,7 +70,7 @@ func parseTime(text string, now time.Time) (time.Time, error) {
 // idOrFilter accepts one id, or else a filter or --all, which it adds. A flag that is
 // empty, as from an unset shell variable, would widen the filter, and so is refused.
 func idOrFilter(cmd *cobra.Command) cobra.PositionalArgs {
-	all := cmd.Flags().Bool("all", false, "every instance that can be, with no filter")
+	all := cmd.Flags().Bool("all", false, "as a filter that matches everything")
 	return func(cmd *cobra.Command, args []string) error {
 		bulk := *all
 		for _, name := range []string{"name", "state", "tag", "parent", "since", "until"} {

@@ -66,7 +66,7 @@ func readJSON(cmd *cobra.Command, what, value string) (_ json.RawMessage, err er
 		err = json.Unmarshal(data, &checked)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s is not JSON (for a file, write @FILE): %w", what, err)
+		return nil, fmt.Errorf(`%s is not JSON (for a text, write '"TEXT"'; for a file, @FILE): %w`, what, err)
 	}
 	return checked, nil
 }

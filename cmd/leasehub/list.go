@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"github.com/leasehub/leasehub/internal/words"
 	"github.com/leasehub/leasehub/taskhub"
 	"github.com/leasehub/leasehub/taskhub/admin"
+	"github.com/leasehub/leasehub/taskhub/schedule"
 )
 
 // listed is a row of "leasehub list".
@@ -51,6 +53,7 @@ func newListCommand() *cobra.Command {
 		case err != nil:
 		case len(rows) == 0:
 			err = checkName(ctx, hub, filter.Name)
+			warnIfSchedule(cmd, hub, filter.Parent)
 		case *why:
 			err = explainAll(ctx, hub, rows)
 		}
@@ -63,6 +66,13 @@ func newListCommand() *cobra.Command {
 		return out.print(rows, listTable(rows, time.Now()).or("No instance matches."))
 	})
 	return cmd
+}
+
+// warnIfSchedule is for a parent that nothing has, and that may be a name in place of an id.
+func warnIfSchedule(cmd *cobra.Command, hub *taskhub.Hub, parent string) {
+	if s, err := schedule.Get(cmd.Context(), hub, parent); err == nil {
+		warn(cmd, fmt.Errorf("for the firings of schedule %q, pass --parent %s", parent, words.Quote(s.ID)))
+	}
 }
 
 func firstInstances(ctx context.Context, hub *taskhub.Hub, f admin.Filter, limit int) (_ []listed, more bool, _ error) {

@@ -83,7 +83,7 @@ or $` + accountVariable + `. A command never creates the hub that you name.`,
 		SilenceUsage:  true,
 	}
 	root.Flags().Bool("version", false, "print the release and its stored format") // Cobra's own would take -v.
-	root.SetFlagErrorFunc(usageError)
+	root.SetFlagErrorFunc(flagError)
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title})
 		for _, cmd := range commands {

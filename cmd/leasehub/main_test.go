@@ -75,10 +75,15 @@ func check(t *testing.T, err error) {
 
 func TestMistakesGoToStandardErrorWithStatusOne(t *testing.T) {
 	for line, want := range map[string]string{
-		"dmeo":          "Did you mean this?\n\tdemo",
-		"demo --twice":  `unknown flag: --twice: see "leasehub demo --help"`,
-		"demo sideways": `unknown command "sideways"`,
-		"demo worker":   `run "leasehub demo"`,
+		"dmeo":                     "Did you mean this?\n\tdemo",
+		"demo --twice":             `unknown flag: --twice: see "leasehub demo --help"`,
+		"demo sideways":            `unknown command "sideways"`,
+		"automation lgo a --hub h": `did you mean "log"?`,
+		"deadletters requeu --all": `did you mean "requeue"?`,
+		"deadletters --all":        "unknown flag: --all",
+		"list --limit -1":          `--limit cannot be "-1": see "leasehub list --help"`,
+		"start x hello --hub h":    `for a text, write '"TEXT"'`,
+		"demo worker":              `run "leasehub demo"`,
 	} {
 		status, stdout, stderr := execute(t, strings.Fields(line)...)
 		if status != 1 || stdout != "" || !strings.HasPrefix(stderr, "leasehub: ") || !strings.Contains(stderr, want) {

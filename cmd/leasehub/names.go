@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/leasehub/leasehub/internal/client"
 	"github.com/leasehub/leasehub/internal/history"
 	"github.com/leasehub/leasehub/internal/words"
 	"github.com/leasehub/leasehub/taskhub"
@@ -45,6 +46,16 @@ func workAndChainNames(ctx context.Context, hub *taskhub.Hub) (all []string, err
 		}
 	}
 	return slices.DeleteFunc(all, func(name string) bool { return name == "" }), err
+}
+
+func templateNames(ctx context.Context, hub *taskhub.Hub) (all []string, _ error) {
+	work, err := workNames(ctx, hub)
+	for _, name := range work {
+		if v, _ := (*client.Hub)(hub).Store().LatestVersion(ctx, name); v.Number > 0 { // It is only for a hint.
+			all = append(all, name)
+		}
+	}
+	return all, err
 }
 
 func scheduleNames(ctx context.Context, hub *taskhub.Hub) (all []string, err error) {

@@ -29,7 +29,7 @@ func newRetryCommand() *cobra.Command {
 		Long: `Revive a failed instance at the step that failed, with fresh attempts. A blocked one is
 tried again, and a suspended one is resumed.
 
-With a filter, retry all that match: the failed ones, unless --state says otherwise.`,
+With a filter or --all, retry the failed ones that match, unless --state says otherwise.`,
 		Example: `  leasehub retry order-17 --hub shop
   leasehub retry --hub shop --name checkout --since 2h`,
 	}

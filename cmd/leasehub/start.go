@@ -58,6 +58,9 @@ func starting(cmd *cobra.Command, start starter) *cobra.Command {
 	cmd.ValidArgsFunction = hub.complete(workNames)
 	run := func(ctx context.Context, hub *taskhub.Hub, name string, in json.RawMessage) error {
 		id, err := start(ctx, hub, name, in, options())
+		if errors.Is(err, taskhub.ErrExists) && cmd.Flag("id").Changed && !cmd.Flag("reuse").Changed {
+			return fmt.Errorf("%w: once it has finished, --reuse replaces it", err)
+		}
 		if err != nil {
 			return err
 		}
@@ -107,7 +110,13 @@ func addStartFlags(cmd *cobra.Command) func() []taskhub.StartOption {
 	add("ordered-by", "run in order with the others of this `key`", taskhub.OrderedBy)
 	add("tag", "label it with a `tag` (repeatable)", func(tag string) taskhub.InstanceOption { return taskhub.Tags(tag) })
 	delay := cmd.Flags().Duration("delay", 0, "begin after this long")
-	return func() []taskhub.StartOption { return append(opts, taskhub.Delay(*delay)) }
+	reuse := cmd.Flags().Bool("reuse", false, "replace a finished instance that has the id, with its history")
+	return func() []taskhub.StartOption {
+		if *reuse {
+			opts = append(opts, taskhub.Reuse())
+		}
+		return append(opts, taskhub.Delay(*delay))
+	}
 }
 
 func startByName(ctx context.Context, hub *taskhub.Hub, kind history.Kind, name string, in json.RawMessage, opts []taskhub.StartOption) (string, error) {
@@ -146,10 +155,7 @@ func definedAs(d history.Definition) taskhub.StartOption {
 }
 
 func idOf[Out any](run *taskhub.Run[Out], err error) (string, error) {
-	switch {
-	case errors.Is(err, taskhub.ErrExists):
-		return "", fmt.Errorf("%w: it is instance %q", err, run.ID())
-	case err != nil:
+	if err != nil {
 		return "", err
 	}
 	return run.ID(), nil

@@ -1,10 +1,14 @@
 package main
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/leasehub/leasehub/internal/words"
 )
@@ -15,6 +19,18 @@ func usageError(cmd *cobra.Command, err error) error {
 		return err
 	}
 	return fmt.Errorf("%w: see %q", err, cmd.CommandPath()+" --help")
+}
+
+// flagError looks first for a mistyped subcommand, whose flags its parent does not know.
+func flagError(cmd *cobra.Command, err error) error {
+	if typed := cmd.Flags().Args(); cmd.HasAvailableSubCommands() && len(typed) > 0 {
+		return cmp.Or(cmd.ValidateArgs(typed), err)
+	}
+	bad, _ := errors.AsType[*pflag.InvalidValueError](err)
+	if _, raw := errors.AsType[*strconv.NumError](err); raw && bad != nil {
+		err = fmt.Errorf("--%s cannot be %q", bad.GetFlag().Name, bad.GetValue())
+	}
+	return usageError(cmd, err)
 }
 
 // operands accepts the named arguments, of which those in brackets may be left out.

@@ -88,11 +88,14 @@ func AsAutomation() taskhub.InstanceOption {
 	return taskhub.InstanceOption(request.NewOption(func(s *request.Start) { s.Spec.Code = Code }))
 }
 
-// Callees are the names that templates may call, given workers' definitions.
-func Callees(defs []history.Definition) map[template.Instruction][]string {
-	names := map[template.Instruction][]string{}
+// Callees are the names that templates may call, given workers' definitions, and those of
+// the jobs, which they may not.
+func Callees(defs []history.Definition) (names map[template.Instruction][]string, jobs []string) {
+	names = map[template.Instruction][]string{}
 	for _, d := range defs {
 		switch action, ok := strings.CutPrefix(d.Name, actionPrefix); {
+		case d.Kind == history.KindJob:
+			jobs = append(jobs, d.Name)
 		case d.Kind != history.KindActivity:
 		case ok:
 			names[template.Action] = append(names[template.Action], action)
@@ -100,5 +103,5 @@ func Callees(defs []history.Definition) map[template.Instruction][]string {
 			names[template.Activity] = append(names[template.Activity], d.Name)
 		}
 	}
-	return names
+	return names, jobs
 }

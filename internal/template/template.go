@@ -111,7 +111,7 @@ func (f *File) NameTaken() Problems {
 }
 
 // CheckCallees reports the actions and activities that are not among the known ones.
-func (f *File) CheckCallees(known map[Instruction][]string) Problems {
+func (f *File) CheckCallees(known map[Instruction][]string, jobs []string) Problems {
 	var r report
 	otherCall := map[Instruction]Instruction{Action: Activity, Activity: Action}
 	for i, s := range f.template.Steps {
@@ -119,6 +119,8 @@ func (f *File) CheckCallees(known map[Instruction][]string) Problems {
 		case !calls || slices.Contains(known[s.Do], s.Name):
 		case slices.Contains(known[other], s.Name):
 			r.add(f.callees[i], "%q is an %s, not an %s: write %q", s.Name, other, s.Do, other+":")
+		case slices.Contains(jobs, s.Name):
+			r.add(f.callees[i], "%q is a job, which a template cannot call: enqueue it from an activity or an action", s.Name)
 		default:
 			r.checkKnown(f.callees[i], "no worker has registered the "+string(s.Do), s.Name, known[s.Do])
 		}

@@ -1,6 +1,7 @@
 package automation_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -118,7 +119,8 @@ func TestATemplateOfNearlyOneMiBRuns(t *testing.T) {
 func TestMistakesInPublishingAndStartingNameTheirCause(t *testing.T) {
 	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
 		ctx, plain := w.Context(), taskhub.NewWorkflow[int, int]("plain")
-		w.Worker("w", worker.Config{}, noting(nil), plain.Handle(func(*taskhub.Flow, int) (int, error) { return 0, nil }))
+		w.Worker("w", worker.Config{}, noting(nil), plain.Handle(func(*taskhub.Flow, int) (int, error) { return 0, nil }),
+			taskhub.NewJob[int]("mail").Handle(func(context.Context, int) error { return nil }))
 
 		_, err := automation.Publish(ctx, w.Hub, parse(w, steps("{id: a, action: nite, next: b}, {id: b, activity: note}")))
 		w.WantError(err, nil, `2:25: no worker has registered the action "nite": did you mean "note"?`, `"note" is an action, not an activity: write "action:"`)
@@ -127,6 +129,8 @@ func TestMistakesInPublishingAndStartingNameTheirCause(t *testing.T) {
 		}
 		_, err = automation.Publish(ctx, w.Hub, parse(w, "name: plain\nsteps: [{id: a, sleep: 1s}]"))
 		w.WantError(err, nil, "1:7: a workflow or a job has that name")
+		_, err = automation.Publish(ctx, w.Hub, parse(w, steps("{id: a, activity: mail}")))
+		w.WantError(err, nil, `"mail" is a job`)
 		_, err = automation.Publish(ctx, w.Hub, nil)
 		w.WantError(err, nil, "Parse")
 		_, err = automation.Start(ctx, w.Hub, "test", taskhub.None{})
