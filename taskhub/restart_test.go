@@ -41,24 +41,37 @@ func TestASignalWithStartThatArrivesAfterTheEndStartsAnew(t *testing.T) {
 	})
 }
 
+var (
+	// gather joins words until there is silence. With the input "old" it fails, and cleans up for a minute.
+	gather     = taskhub.NewWorkflow[string, string]("gather")
+	gatherCode = gather.Handle(func(f *taskhub.Flow, in string) (all string, _ error) {
+		if in == "old" {
+			f.OnFailure(func(f *taskhub.Flow) error { return f.Sleep(time.Minute) })
+			return "", errUndone
+		}
+		for {
+			s, err := word.Within(f, 30*time.Second)
+			if all += s; err != nil {
+				return all, nil // Silence ends it.
+			}
+		}
+	})
+)
+
+func holdQueues(p *hubtest.Process) {
+	p.Link.Intercept(func(r azuresim.Request) azuresim.Fault {
+		if r.Op == azuresim.OpDequeue {
+			return azuresim.Refuse
+		}
+		return azuresim.Pass
+	})
+}
+
 func TestASignalWithStartDoesNotOvertakeOneThatIsOnItsWay(t *testing.T) {
-	gather := taskhub.NewWorkflow[string, string]("gather")
 	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
-		p := w.Worker("a", worker.Config{}, gather.Handle(func(f *taskhub.Flow, _ string) (all string, _ error) {
-			for {
-				s, err := word.Within(f, 10*time.Second)
-				if all += s; err != nil {
-					return all, nil //nolint:nilerr // Silence ends it.
-				}
-			}
-		}))
+		p := w.Worker("a", worker.Config{}, gatherCode)
 		w.UntilWaiting(hubtest.Start(w, gather, "", taskhub.ID("x"), word.With("0")).ID())
-		p.Link.Intercept(func(r azuresim.Request) azuresim.Fault {
-			if r.Op == azuresim.OpDequeue {
-				return azuresim.Refuse
-			}
-			return azuresim.Pass
-		})
+		holdQueues(p)
 		first := hubtest.Start(w, gather, "", taskhub.ID("x"), word.With("1"))
 		w.UntilState("x", taskhub.Completed)
 		hubtest.Start(w, gather, "", taskhub.ID("x"), word.With("2"))
@@ -177,5 +190,59 @@ func TestALaneGoesOnWhenALaterRunTakesTheIDOfItsFirst(t *testing.T) {
 		hubtest.Want(w, next, "new run")
 		hubtest.Want(w, second, "second")
 		hubtest.Want(w, hubtest.Start(w, echo, "third", taskhub.OrderedBy("k")), "third")
+	})
+}
+
+func TestASignalBehindAStartThatWaitsReachesTheNextRun(t *testing.T) {
+	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
+		p := w.Worker("a", worker.Config{}, gatherCode)
+		hubtest.Start(w, gather, "old", taskhub.ID("x"))
+		time.Sleep(10 * time.Second)
+		next := hubtest.Start(w, gather, "", taskhub.ID("x"), word.With("a"))
+		untilSignaled(w, "x")
+		holdQueues(p)
+		w.Check(word.Send(w.Context(), w.Hub, "x", "b"))
+		w.UntilStatus("x", "has started anew", func(s *taskhub.Status) bool { return len(s.Signals) > 0 })
+		p.Link.Intercept(nil)
+		hubtest.Want(w, next, "ab")
+	})
+}
+
+func TestWaitStaysWithTheRunThatReadTheSignal(t *testing.T) {
+	picky := taskhub.NewWorkflow[string, string]("picky")
+	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
+		w.Worker("a", worker.Config{}, picky.Handle(func(f *taskhub.Flow, _ string) (string, error) {
+			f.OnFailure(func(f *taskhub.Flow) error { return f.Sleep(time.Minute) })
+			if s, err := word.Receive(f); s != "bad" {
+				return s, err
+			}
+			return "", errUndone
+		}))
+		w.UntilWaiting(hubtest.Start(w, picky, "", taskhub.ID("x")).ID())
+		bad := hubtest.Start(w, picky, "", taskhub.ID("x"), word.With("bad"))
+		time.AfterFunc(20*time.Second, func() { hubtest.Start(w, picky, "", taskhub.ID("x"), word.With("good")) })
+		_, err := hubtest.Outcome(w, bad)
+		w.WantError(err, errUndone)
+		hubtest.Want(w, picky.Attach(w.Hub, "x"), "good")
+	})
+}
+
+// The two steps race, so there are many tries.
+func TestALaneGoesOnWhenItsSecondLeavesAsItsFirstIsReplaced(t *testing.T) {
+	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
+		p := w.Worker("a", worker.Config{}, undoingCode, echoCode)
+		for range 50 {
+			first := hubtest.Start(w, undoing, "old", taskhub.OrderedBy("k"))
+			second := hubtest.Start(w, echo, "second", taskhub.OrderedBy("k"))
+			third := hubtest.Start(w, echo, "third", taskhub.OrderedBy("k"))
+			w.UntilWaiting(first.ID())
+			hubtest.Start(w, undoing, "new ", taskhub.ID(first.ID()), word.With("run"))
+			untilSignaled(w, first.ID())
+			holdQueues(p)
+			w.Check(undone.Send(w.Context(), w.Hub, first.ID(), taskhub.None{}))
+			w.Check(w.Hub.Terminate(w.Context(), second.ID()))
+			p.Link.Intercept(nil)
+			hubtest.Want(w, third, "third")
+		}
 	})
 }

@@ -94,6 +94,34 @@ func TestOneTraceRunsFromTheCallerWithNoSpanRepeatedByAReplay(t *testing.T) {
 	}, taskhub.TracerProvider(provider))
 }
 
+func TestARunHasItsFinishSpanThoughTheNextBeginsAtOnce(t *testing.T) {
+	recorder := tracetest.NewSpanRecorder()
+	inbox, mail := taskhub.NewWorkflow[int, int]("inbox"), taskhub.NewSignal[int]("mail")
+	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
+		w.Worker("a", worker.Config{}, inbox.Handle(func(f *taskhub.Flow, n int) (int, error) {
+			if n > 0 {
+				return mail.Receive(f)
+			}
+			f.OnFailure(func(f *taskhub.Flow) error { return f.Sleep(time.Minute) })
+			return 0, errors.New("no")
+		}))
+		hubtest.Start(w, inbox, 0, taskhub.ID("x"))
+		time.Sleep(10 * time.Second)
+		hubtest.Want(w, hubtest.Start(w, inbox, 1, taskhub.ID("x"), mail.With(7)), 7)
+		time.Sleep(time.Second)
+
+		var failures []string
+		for _, s := range recorder.Ended() {
+			if s.Name() == "finish inbox" {
+				failures = append(failures, s.Status().Description)
+			}
+		}
+		if !slices.Equal(failures, []string{"failed", ""}) {
+			w.Errorf("the finish spans say %q", failures)
+		}
+	}, taskhub.TracerProvider(sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(recorder))))
+}
+
 func everyOtherCommit(fault azuresim.Fault) func(azuresim.Request) azuresim.Fault {
 	var commits hubtest.Tally[int]
 	return func(r azuresim.Request) azuresim.Fault {

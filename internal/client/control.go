@@ -23,7 +23,8 @@ func (h *Hub) Tell(ctx context.Context, m history.Message) error {
 	if !in.Live() {
 		return fmt.Errorf("%w as %s", history.ErrFinished, in.Final)
 	}
-	if !in.Kind.IsFixture() { // It may be deleted and declared again before this arrives.
+	// A fixture may be declared anew before this arrives, and a start that waits may begin its run.
+	if !in.Kind.IsFixture() && len(in.Restarts) == 0 {
 		m.Run = in.Run
 	}
 	return h.packAndSend(ctx, m)

@@ -84,14 +84,17 @@ func (e *engine) beginSpan(ctx context.Context, l *loaded) trace.Span {
 	return span
 }
 
-func (e *engine) endSpan(ctx context.Context, l *loaded) {
-	began := history.Sooner(l.Started, l.Finished).Std()
-	_, span := e.Hub.Tracer().Start(telemetry.Under(ctx, l.Trace), "finish", l.Name, l.ID,
-		trace.WithTimestamp(began), trace.WithAttributes(telemetry.State.String(string(l.Final))))
-	if l.Final == history.StateFailed {
-		telemetry.Fail(span, string(l.Final))
+func (e *engine) endSpan(ctx context.Context, r *history.Record) {
+	if !traced(r.Kind) {
+		return
 	}
-	span.End(trace.WithTimestamp(l.Finished.Std()))
+	began := history.Sooner(r.Started, r.Finished).Std()
+	_, span := e.Hub.Tracer().Start(telemetry.Under(ctx, r.Trace), "finish", r.Name, r.ID,
+		trace.WithTimestamp(began), trace.WithAttributes(telemetry.State.String(string(r.Final))))
+	if r.Final == history.StateFailed {
+		telemetry.Fail(span, string(r.Final))
+	}
+	span.End(trace.WithTimestamp(r.Finished.Std()))
 }
 
 // logger is for what concerns one instance.

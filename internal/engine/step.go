@@ -87,8 +87,8 @@ func (e *engine) step(ctx context.Context, id string, inputs []input, last error
 	if span != nil {
 		span.End()
 	}
-	if len(effects.Endings) > 0 && l.Final != "" && traced(l.Kind) {
-		e.endSpan(ctx, l)
+	for i := range effects.Finished {
+		e.endSpan(ctx, &effects.Finished[i])
 	}
 	d.start(e)
 	e.collect(saved.Garbage)

@@ -53,6 +53,7 @@ func (in *Instance) finish(state history.State, outcome history.Payload) {
 	in.steps, in.timers, in.ready = nil, nil, nil
 	in.reply(in.Parent, state, outcome)
 	in.effects.Endings = append(in.effects.Endings, history.Ending{ID: in.ID, Run: in.Run, Name: in.Name, State: state, Outcome: outcome})
+	in.effects.Finished = append(in.effects.Finished, in.Record)
 }
 
 func (in *Instance) revokeAll() {
@@ -65,20 +66,35 @@ func (in *Instance) revokeAll() {
 
 func (in *Instance) continueAsNew(input history.Payload, unread []int) {
 	in.revokeAll()
-	old := in.Log
-	in.Generation, in.Seen, in.Awaits, in.Restarts = in.Generation+1, 0, nil, nil
+	old, cancels := in.Log, lateCancellations(in.Log)
+	in.Generation, in.Seen, in.Awaits = in.Generation+1, 0, nil
 	in.setLog(nil)
-	for _, i := range unread {
+
+	// The signals wait for the code, but none overtakes a cancellation.
+	kept := slices.Sorted(slices.Values(slices.Concat(unread, cancels)))
+	ahead := len(kept)
+	if len(cancels) > 0 {
+		ahead = slices.Index(kept, cancels[0])
+	}
+	for _, i := range kept[:ahead] {
 		in.Log = append(in.Log, old[i])
 	}
-	// A cancellation that came in the same turn, after the code had returned.
-	returned, inputs := old[slices.IndexFunc(old, func(e history.Event) bool { return e.Kind == history.Continue })].After, 0
 	in.start(input)
-	for _, e := range old {
+	for _, i := range kept[ahead:] {
+		in.append(old[i])
+	}
+	in.moveStarts(slices.Insert(kept, ahead, -1))
+}
+
+// lateCancellations finds those that came in the last turn, after the code had continued as new.
+func lateCancellations(log []history.Event) (at []int) {
+	returned, inputs := log[slices.IndexFunc(log, func(e history.Event) bool { return e.Kind == history.Continue })].After, 0
+	for i, e := range log {
 		if e.Kind.IsInput() {
 			if inputs++; inputs > returned && e.Kind == history.Canceling {
-				in.append(e)
+				at = append(at, i)
 			}
 		}
 	}
+	return at
 }

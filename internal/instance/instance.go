@@ -37,6 +37,7 @@ type Effects struct {
 	Changed  bool
 	Messages []history.Message
 	Endings  []history.Ending
+	Finished []history.Record // as each was at its ending, since the next run may have begun
 	Revoked  []Revocation
 }
 
@@ -127,7 +128,7 @@ func (in *Instance) Apply(r replay.Result) {
 		in.rewind(*r.Salvage)
 		return
 	}
-	if !r.Deaf { // The code has been shown every signal.
+	if !slices.ContainsFunc(r.Unread, func(i int) bool { return in.Log[i].Starts }) {
 		in.Restarts = nil
 	}
 	if len(in.Log)+len(r.Commands) > history.MaxEvents {

@@ -26,7 +26,7 @@ func sameStart(a, b history.Message) bool {
 	return reflect.DeepEqual(x, y) && reflect.DeepEqual(a.Input, b.Input)
 }
 
-// moveStarts follows a rewind, which keeps every signal but may move it.
+// moveStarts follows a change of the log, in which the event now at i was at kept[i].
 func (in *Instance) moveStarts(kept []int) {
 	in.Restarts = slices.Clone(in.Restarts)
 	for i, m := range in.Restarts {

@@ -58,12 +58,9 @@ type Result struct {
 	CleanedUp bool
 	Salvage   *Salvage
 
-	// Deaf means that the code has returned or been canceled, so that a signal is too late
-	// for it. The run goes on while it has open steps or clean-ups.
-	Deaf bool
-
 	// Unread is where the log has signals for the next run. After a Continue that is all
-	// that the code did not read, and after a Finish those that came too late for it.
+	// that the code did not read. Otherwise it is those that came after the code had
+	// returned or been canceled, and that no clean-up has read yet.
 	Unread []int
 }
 
@@ -104,11 +101,11 @@ func (x *Execution) Advance(t Turn) (Result, error) {
 		return Result{}, f.mismatch(f.recorded[0], "does not")
 	}
 	f.fed += len(t.Events) + len(f.result.Commands)
-	f.result.Awaits, f.result.CleanedUp, f.result.Deaf = f.awaitedSignals(), f.cleanedUp, f.deaf()
+	f.result.Awaits, f.result.CleanedUp = f.awaitedSignals(), f.cleanedUp
 	switch {
 	case f.continued:
 		f.result.Unread = f.unreadSignals(0)
-	case f.finished:
+	case f.deaf():
 		f.result.Unread = f.unreadSignals(f.late)
 	}
 	return f.result, nil

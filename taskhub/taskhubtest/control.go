@@ -50,7 +50,9 @@ func (k *Kit) tell(m history.Message) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", m.Kind, err)
 	}
-	m.Run = h.Run
+	if !h.starting() {
+		m.Run = h.Run
+	}
 	k.post(m)
 	return nil
 }

@@ -20,9 +20,14 @@ type hosted struct {
 	inbox []history.Message
 	due   bool
 	alarm *alarm
+
+	startInInbox bool
 }
 
 func (h *hosted) String() string { return fmt.Sprintf("%s %q (id %q)", h.Kind, h.Name, h.ID) }
+
+// starting reports whether a start is on its way or waits, so that another run may take the id.
+func (h *hosted) starting() bool { return h.startInInbox || len(h.Restarts) > 0 }
 
 func (k *Kit) host(id string) *hosted {
 	if k.instances[id] == nil {
@@ -33,7 +38,7 @@ func (k *Kit) host(id string) *hosted {
 
 func (k *Kit) post(m history.Message) {
 	h := k.host(m.To)
-	h.inbox = append(h.inbox, m)
+	h.inbox, h.startInInbox = append(h.inbox, m), h.startInInbox || m.Kind == history.MsgStart
 	k.wake(h)
 }
 
@@ -49,7 +54,7 @@ func (k *Kit) step(h *hosted) error {
 	for _, m := range h.inbox {
 		h.Accept(m)
 	}
-	h.inbox = nil
+	h.inbox, h.startInInbox = nil, false
 	k.takeKey(h)
 	h.Tick()
 	if err := k.turn(h); err != nil {

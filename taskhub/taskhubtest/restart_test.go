@@ -221,3 +221,52 @@ func TestABranchThatOutlivesTheCodeTakesNoSignal(t *testing.T) {
 		})
 	}
 }
+
+func TestASignalWithAStartDoesNotOvertakeACancellationWhenTheCodeContinuesAsNew(t *testing.T) {
+	poke := taskhub.NewSignal[string]("poke")
+	both(t, func(r *rig) {
+		r.Register(flow.Handle(func(f *taskhub.Flow, n int) (string, error) {
+			switch n {
+			case 0:
+				_, _ = poke.Receive(f)
+				return "", flow.ContinueAsNew(f, 7)
+			case 7:
+				return "", f.Sleep(day)
+			}
+			text, _ := note.Receive(f)
+			return "new", say(f, text)
+		}))
+		old := taskhubtest.Start(r.Kit, flow, 0, taskhub.ID("one"))
+		r.Settle()
+		taskhubtest.Send(r.Kit, poke, "one", "")
+		taskhubtest.Start(r.Kit, flow, 2, taskhub.ID("one"), note.With("canceled"))
+		old.Cancel()
+		r.startWith(1, "a")
+		r.wantRuns(0, 7, 1)
+		r.wantEchoed("a")
+	})
+}
+
+func TestASignalFollowsTheStartThatIsAheadOfIt(t *testing.T) {
+	both(t, func(r *rig) {
+		r.startOld(func(f *taskhub.Flow) (string, error) { return "", f.Sleep(day) }).Terminate()
+		taskhubtest.Start(r.Kit, flow, 1, taskhub.ID("one"), note.With("a"))
+		taskhubtest.Send(r.Kit, note, "one", "b")
+		r.wantRuns(0, 1)
+		r.wantEchoed("a", "b")
+	})
+}
+
+func TestWaitStaysWithTheRunThatReadTheSignal(t *testing.T) {
+	both(t, func(r *rig) {
+		r.startOld(func(f *taskhub.Flow) (string, error) {
+			_, _ = note.Receive(f)
+			return cleansUpForAnHour(f)
+		})
+		first := taskhubtest.Start(r.Kit, flow, 1, taskhub.ID("one"), note.With("read"))
+		r.After(time.Minute, func() { taskhubtest.Start(r.Kit, flow, 1, taskhub.ID("one"), note.With("late")) })
+		if out, err := first.Wait(); !errors.Is(err, errBoom) {
+			r.t.Errorf("got %q, %v", out, err)
+		}
+	})
+}

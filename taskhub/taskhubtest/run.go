@@ -117,10 +117,16 @@ func (r *Run[Out]) ID() string { return r.h.ID }
 // fails.
 func (r *Run[Out]) Wait() (Out, error) {
 	r.k.t.Helper()
-	if err := r.k.runUntil(func() bool { return !r.h.Live() || r.run != "" && r.run != r.h.Run }); err != nil {
+	err := r.k.runUntil(func() bool {
+		if r.run == "" && !r.h.starting() {
+			r.run = r.h.Run
+		}
+		return r.run != "" && (r.run != r.h.Run || !r.h.Live())
+	})
+	if err != nil {
 		r.k.check(fmt.Errorf("wait for %q: %w", r.h.ID, err))
 	}
-	end := r.k.endings[cmp.Or(r.run, r.h.Run)]
+	end := r.k.endings[r.run]
 	if end.State != history.StateCompleted {
 		failure := history.FailureOf(end.Outcome)
 		detail, _ := history.Decode[Out](failure.Detail()) // Only a batch's has any: its counts.
