@@ -31,24 +31,39 @@ func (e *engine) load(ctx context.Context, id string, inputs []input, last error
 	if l := e.Cache.take(e, id); l != nil {
 		return l, nil
 	}
-	if last == nil && e.presumesFree(inputs[0]) {
-		return &loaded{Instance: instance.Load(model.Record{ID: id}, nil)}, nil
+	if last == nil {
+		if l := e.presume(ctx, id, inputs[0]); l != nil {
+			return l, nil
+		}
 	}
-	var row *store.Instance
-	var err error
-	if m := inputs[0].message; last == nil && m != nil && m.Hint != nil && m.Hint.ETag != "" {
-		row, _ = e.p.FromHint(ctx, m.Hint) // A bad hint is no hint.
-	}
-	if row != nil && row.ID == id && !row.Adopted && row.Live() && !row.Rewind {
-		return &loaded{Instance: instance.Load(row.Record, row.Tail), stored: row.Stored}, nil
-	}
-
-	if row, err = e.read(ctx, id); err != nil {
+	row, err := e.read(ctx, id)
+	if err != nil {
 		return nil, err
 	}
 	if inputs[0].start != nil && row.Run != "" {
 		e.idTaken.Store(new(time.Now()))
 	}
+	return e.open(ctx, row, last)
+}
+
+// presume returns the instance as its first input says that it is, or nil if it must be read.
+// If that is wrong, the commit is refused.
+func (e *engine) presume(ctx context.Context, id string, in input) *loaded {
+	if e.presumesFree(in) {
+		return &loaded{Instance: instance.Load(model.Record{ID: id}, nil)}
+	}
+	if in.message == nil || in.message.Hint == nil || in.message.Hint.ETag == "" {
+		return nil
+	}
+	row, _ := e.p.FromHint(ctx, in.message.Hint) // A bad hint is no hint.
+	if row == nil || row.ID != id || row.Adopted || !row.Live() || row.Rewind {
+		return nil
+	}
+	return &loaded{Instance: instance.Load(row.Record, row.Tail), stored: row.Stored}
+}
+
+// open reads the history of a row. last is why the update's previous try failed, if it did.
+func (e *engine) open(ctx context.Context, row *store.Instance, last error) (_ *loaded, err error) {
 	var log []model.Event
 	refusal, refused := errors.AsType[*azure.Error](last)
 	switch {

@@ -62,7 +62,9 @@ func (in *Intake) Listen(ctx context.Context, drain func()) {
 				continue
 			}
 			a := in.arrive(e, model.At(d.Enqueued), true)
-			holders.Go(func() { in.hold(ctx, d, a, held, share{slow, int64(max(len(d.Body), minEnvelopeSize))}) })
+			ifSlow := share{slow, int64(max(len(d.Body), minEnvelopeSize))}
+			d.Body = nil // It has been parsed, and d may be held for long.
+			holders.Go(func() { in.hold(ctx, d, a, held, ifSlow) })
 		}
 	}
 	drain()
@@ -99,7 +101,8 @@ func (in *Intake) hold(ctx context.Context, d *mailbox.Delivery, a *arrival, hel
 	// If a request here fails, the envelope comes back, and its repeats are dropped.
 	switch err := a.outcome(ctx); {
 	case err == nil:
-		_ = d.Delete(ctx)
+		in.forget(a)
+		_ = d.Consume(ctx)
 	case errors.Is(err, store.ErrDamaged):
 		_ = d.DeadLetter(ctx, err)
 	case errors.Is(err, errStopped):
@@ -109,6 +112,13 @@ func (in *Intake) hold(ctx context.Context, d *mailbox.Delivery, a *arrival, hel
 		_ = d.Release(ctx, 5*time.Second)
 		in.setBack()
 	}
+}
+
+// forget frees a committed envelope's messages, since in a flood hundreds wait to be deleted.
+func (in *Intake) forget(a *arrival) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	a.Messages = nil
 }
 
 func (in *Intake) failIfPending(a *arrival, err error) {

@@ -66,6 +66,15 @@ func (d *Delivery) Delete(ctx context.Context) error {
 	return d.settle(ctx, func() error { return d.box.queue.Delete(ctx, d.message) })
 }
 
+// Consume is Delete, but frees the message's text before it waits for a connection. Even if it
+// fails, nothing else may be done with d.
+func (d *Delivery) Consume(ctx context.Context) error {
+	return d.settle(ctx, func() error {
+		d.message.Text = ""
+		return d.box.queue.Delete(ctx, d.message)
+	})
+}
+
 // Release lets the message be received again after delay, and rings the bell.
 func (d *Delivery) Release(ctx context.Context, delay time.Duration) error {
 	d.meter.expectHidden(time.Now().Add(delay))

@@ -61,6 +61,24 @@ func TestDeleteWaitsForTheReceiptOfARenewalInFlight(t *testing.T) {
 	})
 }
 
+func TestAMessageThatCouldNotBeConsumedComesBackWhole(t *testing.T) {
+	simulate(t, func(r rig) {
+		p, rival := r.process("p"), r.process("rival")
+		d := r.held(p, "body")
+		p.fail(azuresim.OpDeleteMessage, 1000, azuresim.Busy)
+		if d.Consume(r.timeout(visibility)) == nil {
+			r.Fatal("it was deleted")
+		}
+		again := must(rival.Receive(r.timeout(2*visibility), 1))[0]
+		if string(again.Body) != "body" {
+			r.Errorf("got %q", again.Body)
+		}
+		if r.check(again.Consume(r.Context())); len(r.sim.Messages("box")) > 0 {
+			r.Error("the message is still there")
+		}
+	})
+}
+
 func TestADeleteWhoseReplyIsLostSucceeds(t *testing.T) {
 	simulate(t, func(r rig) {
 		p := r.process("p")
