@@ -3,11 +3,7 @@
 package simulation
 
 import (
-	"encoding/json"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -65,10 +61,10 @@ var stagedMutants = map[string]mutant{
 }
 
 func TestEachStagedSafeguardIsMissed(t *testing.T) {
+	run := compileMutants(t, "../../../worker")
 	for test, m := range stagedMutants {
 		t.Run(m.without, func(t *testing.T) {
-			out, _ := m.goTest(t, "-run", test, "../../../worker").CombinedOutput() // It is meant to fail.
-			if !strings.Contains(string(out), "--- FAIL: "+test) {
+			if out := run(t, m, "-test.run", test); !strings.Contains(out, "--- FAIL: "+test) {
 				t.Fatalf("%s did not fail:\n%.5000s", test, out)
 			}
 		})
@@ -76,12 +72,11 @@ func TestEachStagedSafeguardIsMissed(t *testing.T) {
 }
 
 func TestEachSafeguardIsMissed(t *testing.T) {
+	run := compileMutants(t, ".")
 	for _, m := range mutants {
 		t.Run(m.without, func(t *testing.T) {
-			cmd := m.goTest(t, "-timeout=0", "-run", "OnEverySeed", "-seeds", "3000", "-feature", m.feature, "-until", string(m.caughtBy))
-			cmd.Env = append(os.Environ(), "TMPDIR="+t.TempDir()) // For the traces.
-			out, _ := cmd.CombinedOutput()                        // It is meant to fail.
-			_, violation, caught := strings.Cut(string(out), fmt.Sprintf("violation of %q", m.caughtBy))
+			out := run(t, m, "-test.run", "OnEverySeed", "-seeds", "3000", "-feature", m.feature, "-until", string(m.caughtBy))
+			_, violation, caught := strings.Cut(out, fmt.Sprintf("violation of %q", m.caughtBy))
 			if !caught {
 				t.Fatalf("the check %q did not fail:\n%.5000s", m.caughtBy, out)
 			}
@@ -91,33 +86,10 @@ func TestEachSafeguardIsMissed(t *testing.T) {
 	}
 }
 
-// goTest compiles the mutant through an overlay, so the tree is never changed. Most of the time
-// goes into compiling, so the module's own code is not optimized.
-func (m mutant) goTest(t *testing.T, args ...string) *exec.Cmd {
-	t.Helper()
-	build := []string{"test", "-overlay", m.overlay(t), "-vet=off", "-gcflags=github.com/leasehub/leasehub/...=-N -l"}
-	return exec.CommandContext(t.Context(), "go", append(build, args...)...)
-}
-
-func (m mutant) overlay(t *testing.T) string {
-	t.Helper()
-	check := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
+// Otherwise a mutant's failure would prove nothing.
+func TestWithEverySafeguardTheMutantsProgramPasses(t *testing.T) {
+	run := compileMutants(t, ".")
+	if out := run(t, mutant{}, "-test.run", "OnEverySeed", "-seeds", "8"); out != "PASS\n" {
+		t.Fatalf("%.5000s", out)
 	}
-	original, err := filepath.Abs(filepath.Join("..", "..", m.file))
-	check(err)
-	source, err := os.ReadFile(original)
-	check(err)
-	if n := strings.Count(string(source), m.was); n != 1 {
-		t.Fatalf("%s has %q %d times: bring the mutant up to date", m.file, m.was, n)
-	}
-	changed, overlay := filepath.Join(t.TempDir(), "mutant.go"), filepath.Join(t.TempDir(), "overlay.json")
-	check(os.WriteFile(changed, []byte(strings.Replace(string(source), m.was, m.now, 1)), 0o600))
-	config, err := json.Marshal(struct{ Replace map[string]string }{map[string]string{original: changed}})
-	check(err)
-	check(os.WriteFile(overlay, config, 0o600))
-	return overlay
 }
