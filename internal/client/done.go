@@ -37,7 +37,7 @@ type doneReader struct {
 	polling   bool
 	poke      chan struct{}
 
-	// Every ending from since to cursor is in recent.
+	// recent has each id's last ending from since to cursor.
 	since, cursor model.Time
 	owner         route.Owner // whose announcements have followed on from cursor
 	recent        map[string]model.Ending
@@ -78,7 +78,10 @@ func (p *Partition) watch(run Handle) (w *waiter, covered bool) {
 	w = &waiter{id: run.ID, run: run.Run, ended: make(chan model.Ending, 1)}
 	f.waiters[run.ID], f.count = append(f.waiters[run.ID], w), f.count+1
 	f.hurry()
-	if end, ok := f.recent[run.ID]; ok && end.Run == run.Run {
+	if end, ok := f.recent[run.ID]; ok {
+		if end.Run != run.Run { // It may have displaced this run's.
+			return w, false
+		}
 		if w.tell(end); w.told || end.State == model.StateCompleted { // Any other may have been retried.
 			return w, true
 		}
