@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"testing"
 	"time"
+
+	"github.com/leasehub/leasehub/internal/testing/hubtest"
 )
 
 // loadedFleet is workers and a load, all behind a proxy and in full swing.
@@ -35,6 +37,7 @@ func (f *fleet) suffer(p *proxy, fault storageFault, d time.Duration) {
 
 // A minute outlasts every lease, every client's retries and every hidden message.
 func TestWorkersOutliveAMinuteWithoutStorageAndLoseNothing(t *testing.T) {
+	hubtest.Large(t)
 	l, proxy := loadedFleet(t, 4, 2, shortLease, spec{})
 
 	// Customers keep coming at first. More would only make the recovery longer.

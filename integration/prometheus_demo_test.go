@@ -52,7 +52,7 @@ func needsFaults(query string) bool { return strings.Contains(query, `error_type
 // startDemo returns where its workers serve their metrics, once it is under its steady load.
 func (f *fleet) startDemo() (targets []string) {
 	dir := f.TempDir()
-	if out, err := exec.CommandContext(f.Context(), "go", "build", "-o", dir, "../cmd/leasehub").CombinedOutput(); err != nil {
+	if out, err := exec.CommandContext(f.Context(), "go", "build", "-ldflags=-s", "-o", dir, "../cmd/leasehub").CombinedOutput(); err != nil {
 		f.Fatalf("go build: %v\n%s", err, out)
 	}
 	base := f.freePorts(4)

@@ -44,7 +44,7 @@ func releasedDepot(t *testing.T) spec {
 func buildDepot(t *testing.T, root string) (program string) {
 	t.Helper()
 	program = filepath.Join(t.TempDir(), "depot.exe") // Windows needs the ending.
-	if said, err := exec.CommandContext(t.Context(), "go", "-C", root, "build", "-buildvcs=false", "-o", program, "./integration/depot").CombinedOutput(); err != nil {
+	if said, err := exec.CommandContext(t.Context(), "go", "-C", root, "build", "-buildvcs=false", "-ldflags=-s", "-o", program, "./integration/depot").CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, said)
 	}
 	return program

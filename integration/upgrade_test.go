@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/leasehub/leasehub/internal/testing/hubtest"
 	"github.com/leasehub/leasehub/logging"
 	"github.com/leasehub/leasehub/taskhub"
 	"github.com/leasehub/leasehub/taskhub/admin"
@@ -28,6 +29,7 @@ var (
 
 // The builds come before the parallel tests, whose short leases they would starve.
 func TestUpgradeFromTheFirstRelease(t *testing.T) {
+	hubtest.Large(t)
 	released, current := releasedDepot(t), spec{program: buildDepot(t, "..")}
 	t.Parallel()
 	t.Run("a fleet is upgraded and rolled back under load", func(t *testing.T) { upgradeAndRollBack(t, released, current) })

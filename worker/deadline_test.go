@@ -55,6 +55,7 @@ func TestASignalSentInTimeBeatsItsTimeoutAcrossAFailover(t *testing.T) {
 }
 
 func TestASignalStoredBeforeItsDeadlineBeatsItOnAzurite(t *testing.T) {
+	hubtest.Large(t)
 	t.Parallel()
 	w := hubtest.OnAzurite(t)
 	cfg := worker.Config{LeaseDuration: 2 * time.Second}

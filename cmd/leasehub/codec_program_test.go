@@ -17,7 +17,7 @@ import (
 func TestACodecProgram(t *testing.T) {
 	t.Parallel()
 	keyring := filepath.Join(t.TempDir(), "keyring.exe")
-	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", keyring, "./testdata/keyring").CombinedOutput(); err != nil {
+	if out, err := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-s", "-o", keyring, "./testdata/keyring").CombinedOutput(); err != nil {
 		t.Fatalf("go build: %v\n%s", err, out)
 	}
 	keys := func(keys string) string { return "--codec=" + keyring + " " + keys }

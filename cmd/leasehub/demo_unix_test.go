@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/leasehub/leasehub/internal/testing/hubtest"
 )
 
 // signalDemo runs the demo until it prints a cue, and then signals its process
@@ -63,6 +65,7 @@ func TestCtrlCBeforeTheChecksAreDoneIsAFailure(t *testing.T) {
 }
 
 func TestDemoReplacesItsWorkersAndStaysUpUntilCtrlC(t *testing.T) {
+	hubtest.Large(t)
 	t.Parallel()
 	status, output := signalDemo(t, "shared evenly again", syscall.SIGINT)
 	if status != 0 || !strings.Contains(output, "All 1,000 results are correct") || !strings.Contains(output, "Stopped") || !strings.Contains(output, "The dashboard is at http://127.0.0.1:") {

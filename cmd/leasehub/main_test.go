@@ -32,7 +32,7 @@ func TestMain(m *testing.M) {
 	}
 	defer os.RemoveAll(dir)
 	build = sync.OnceValues(func() (string, error) {
-		if out, err := exec.CommandContext(context.Background(), "go", "build", "-o", dir, ".").CombinedOutput(); err != nil {
+		if out, err := exec.CommandContext(context.Background(), "go", "build", "-ldflags=-s", "-o", dir, ".").CombinedOutput(); err != nil {
 			return "", fmt.Errorf("go build: %w\n%s", err, out)
 		}
 		return exec.LookPath(filepath.Join(dir, "leasehub"))

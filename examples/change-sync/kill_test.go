@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/leasehub/leasehub/azurite/azuritetest"
+	"github.com/leasehub/leasehub/internal/testing/hubtest"
 	"github.com/leasehub/leasehub/taskhub"
 	"github.com/leasehub/leasehub/worker"
 )
@@ -106,6 +107,7 @@ func readRecord(t *testing.T, path string) []entry {
 }
 
 func TestOneChainAppliesEveryChangeInOrderThroughTwentyKills(t *testing.T) {
+	hubtest.Large(t)
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	defer cancel()
 	account, path := azuritetest.ConnectionString(t), filepath.Join(t.TempDir(), "record")
