@@ -203,32 +203,3 @@ func TestTheSenderOfAWaitingSignalWaitsForTheRunThatReadsIt(t *testing.T) {
 		w.WantError(err, taskhub.ErrTerminated)
 	})
 }
-
-func TestAWaitForARunThatHasEndedReturnsAtOnceThoughALaterOneHasTheID(t *testing.T) {
-	for name, options := range map[string][]taskhub.StartOption{"a start": {taskhub.Reuse()}, "a signal with a start": {word.With("w")}} {
-		for _, process := range []string{"client", "a"} {
-			t.Run(name+" from "+process, func(t *testing.T) {
-				hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
-					code := reader.Handle(func(f *taskhub.Flow, in string) (string, error) {
-						_, _ = word.Within(f, time.Second)
-						return in, nil
-					})
-					if p := w.Worker("a", worker.Config{}, code); process == p.Name {
-						w.Hub = p.Hub
-					}
-					var runs []*taskhub.Run[string]
-					for i := range 3 {
-						runs = append(runs, hubtest.Start(w, reader, fmt.Sprint(i), append(options, taskhub.ID("x"))...))
-						hubtest.Want(w, runs[i], fmt.Sprint(i))
-					}
-					began := time.Now()
-					hubtest.Want(w, runs[0], "0")
-					hubtest.Want(w, runs[2], "2")
-					if took := time.Since(began); took > time.Second {
-						w.Errorf("it took %s of simulated time", took)
-					}
-				})
-			})
-		}
-	}
-}

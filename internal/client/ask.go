@@ -211,17 +211,3 @@ func (f *doneReader) tellCallers(answers []model.Answer) {
 		}
 	}
 }
-
-// noteMissed follows a read that is sure to have had only the rows since a time. The lock is held.
-func (f *doneReader) noteMissed(since model.Time) {
-	if f.heard >= since {
-		return
-	}
-	for _, callers := range f.callers {
-		for _, c := range callers {
-			if c.since < since && len(c.own) == 0 {
-				c.wake()
-			}
-		}
-	}
-}

@@ -55,6 +55,8 @@ type waiter struct {
 	told    bool // of its run's outcome, which a later run's ending must not displace
 }
 
+func (w *waiter) awaits(s seen) bool { return s.id == w.id && (s.run == w.run || w.run == "") }
+
 // tell never blocks. The reader's lock is held.
 func (w *waiter) tell(end model.Ending) {
 	if w.told {
@@ -78,13 +80,13 @@ func (p *Partition) watch(run Handle) (w *waiter, covered bool) {
 	w = &waiter{id: run.ID, run: run.Run, ended: make(chan model.Ending, 1)}
 	f.waiters[run.ID], f.count = append(f.waiters[run.ID], w), f.count+1
 	f.hurry()
-	if end, ok := f.recent[run.ID]; ok {
-		if end.Run != run.Run { // It may have displaced this run's.
-			return w, false
-		}
+	switch end, ok := f.recent[run.ID]; {
+	case ok && end.Run == run.Run:
 		if w.tell(end); w.told || end.State == model.StateCompleted { // Any other may have been retried.
 			return w, true
 		}
+	case ok && slices.ContainsFunc(f.order, w.awaits): // A later run's ending has displaced it.
+		return w, false
 	}
 	return w, run.Live != 0 && run.Live.Add(-clockSlack) >= f.since
 }
@@ -206,9 +208,33 @@ func (p *Partition) poll(ctx context.Context) {
 			f.take(d)
 			f.cursor = max(f.cursor, d.At)
 		}
-		f.noteMissed(p.Now().Add(-doneTrust))
+		f.noteMissed(cursor, p.Now().Add(-doneTrust))
 		f.owner, f.heard = owner, began
 		f.mu.Unlock()
+	}
+}
+
+// noteMissed follows a read from cursor that is sure to have had only the rows since a time. Whoever
+// may have missed one reads for itself. The lock is held.
+func (f *doneReader) noteMissed(cursor, since model.Time) {
+	if f.heard >= since {
+		return
+	}
+	for _, callers := range f.callers {
+		for _, c := range callers {
+			if c.since < since && len(c.own) == 0 {
+				c.wake()
+			}
+		}
+	}
+	if cursor >= since {
+		return
+	}
+	f.since = max(f.since, since)
+	for _, waiters := range f.waiters {
+		for _, w := range waiters {
+			w.tell(model.Ending{})
+		}
 	}
 }
 

@@ -12,6 +12,8 @@ import (
 	"github.com/leasehub/leasehub/internal/store"
 )
 
+var errSignalWaits = errors.New("the run that reads the signal has yet to start")
+
 // Wait returns the final state of a run, and its plain output or failure. It
 // rides out failures of storage.
 func (h *Hub) Wait(ctx context.Context, run Handle) (model.State, model.Payload, error) {
@@ -51,6 +53,8 @@ func (h *Hub) Wait(ctx context.Context, run Handle) (model.State, model.Payload,
 		switch {
 		case ctx.Err() != nil && (err != nil || state == ""):
 			return "", model.Payload{}, ctx.Err()
+		case errors.Is(err, errSignalWaits): // A client may drop it, and clients write no done rows.
+			recheck.Reset(azure.Backoff(reads, time.Second, 10*time.Second))
 		case azure.Transient(err):
 			recheck.Reset(time.Second)
 		case err != nil || state != "":
@@ -99,8 +103,8 @@ func (h *Hub) readEnding(ctx context.Context, run *Handle) (model.Ending, error)
 		return h.readReplaced(ctx, run)
 	}
 	switch {
-	case run.Signal != "" && in.Waiting: // The run that reads it has yet to start.
-		return model.Ending{Name: in.Name}, nil
+	case run.Signal != "" && in.Waiting:
+		return model.Ending{}, errSignalWaits
 	case run.Signal != "" && in.SignalsDropped && in.Final == model.StateCompleted:
 		return model.Ending{Name: in.Name, State: model.StateTerminated, Outcome: model.Fail(model.ErrTerminated)}, nil
 	}
