@@ -64,6 +64,9 @@ func TestEachStagedSafeguardIsMissed(t *testing.T) {
 	run := compileMutants(t, "../../../worker")
 	for test, m := range stagedMutants {
 		t.Run(m.without, func(t *testing.T) {
+			if out := run(t, control, "-test.run", test); out != "PASS\n" {
+				t.Fatalf("%s fails with its safeguard:\n%.5000s", test, out)
+			}
 			if out := run(t, m, "-test.run", test); !strings.Contains(out, "--- FAIL: "+test) {
 				t.Fatalf("%s did not fail:\n%.5000s", test, out)
 			}
@@ -73,6 +76,9 @@ func TestEachStagedSafeguardIsMissed(t *testing.T) {
 
 func TestEachSafeguardIsMissed(t *testing.T) {
 	run := compileMutants(t, ".")
+	if out := run(t, control, "-test.run", "OnEverySeed"); out != "PASS\n" {
+		t.Fatalf("the seeds fail with every safeguard:\n%.5000s", out)
+	}
 	for _, m := range mutants {
 		t.Run(m.without, func(t *testing.T) {
 			out := run(t, m, "-test.run", "OnEverySeed", "-seeds", "3000", "-feature", m.feature, "-until", string(m.caughtBy))
@@ -83,13 +89,5 @@ func TestEachSafeguardIsMissed(t *testing.T) {
 			violation, _, _ = strings.Cut(violation, "\n")
 			t.Logf("caught by %q%.200s", m.caughtBy, violation)
 		})
-	}
-}
-
-// Otherwise a mutant's failure would prove nothing.
-func TestWithEverySafeguardTheMutantsProgramPasses(t *testing.T) {
-	run := compileMutants(t, ".")
-	if out := run(t, mutant{}, "-test.run", "OnEverySeed", "-seeds", "8"); out != "PASS\n" {
-		t.Fatalf("%.5000s", out)
 	}
 }

@@ -20,6 +20,10 @@ import (
 // mutantVariable names the safeguard that a program of mutants is to do without.
 const mutantVariable = "LEASEHUB_TEST_WITHOUT"
 
+// control runs an unchanged copy of each function that has a mutant. Unless that passes, a
+// mutant's failure proves nothing.
+var control = mutant{without: "nothing"}
+
 // compileMutants builds a package's tests with all the mutants in one program, since compiling
 // each would take far longer than catching it. It uses an overlay, so the tree is never changed.
 func compileMutants(t *testing.T, dir string) (run func(*testing.T, mutant, ...string) (output string)) {
@@ -73,12 +77,14 @@ func mutate(t *testing.T, path string, all []mutant) (pkg, text string) {
 			if strings.Count(source, m.was) != 1 || !strings.Contains(body, m.was) {
 				continue
 			}
-			mutated := strings.Replace(body, m.was, m.now, 1)
-			instead := fmt.Sprintf("func() %s(); return", mutated)
-			if r := f.Type.Results; r != nil {
-				instead = fmt.Sprintf("return func() %s %s()", source[at(r.Pos()):at(r.End())], mutated)
+			for _, m := range []mutant{m, control} {
+				mutated := strings.Replace(body, m.was, m.now, 1)
+				instead := fmt.Sprintf("func() %s(); return", mutated)
+				if r := f.Type.Results; r != nil {
+					instead = fmt.Sprintf("return func() %s %s()", source[at(r.Pos()):at(r.End())], mutated)
+				}
+				text = fmt.Sprintf("%s if safeguardTakenOut == %q { %s };%s", text[:open], m.without, instead, text[open:])
 			}
-			text = fmt.Sprintf("%s if safeguardTakenOut == %q { %s };%s", text[:open], m.without, instead, text[open:])
 			placed++
 		}
 	}
