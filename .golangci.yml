@@ -38,6 +38,9 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      - path: _test\.go$
+        text: "stringsbuilder:" # It is only about speed.
 formatters:
   enable:
     - gofmt

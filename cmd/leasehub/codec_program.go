@@ -119,7 +119,7 @@ func (p *codecProgram) exchange(ctx context.Context, request string) (string, er
 		return answer, nil
 	case <-ctx.Done():
 		p.end()
-		<-done //nolint:errcheck // It only says that the pipe was closed.
+		<-done // It only says that the pipe was closed.
 		return "", context.Cause(ctx)
 	}
 }

@@ -49,7 +49,7 @@ func TestCancelAtEachWaitRunsTheCleanUp(t *testing.T) {
 			_, err := taskhub.First(f, work.Go(f, day), note.Next(f))
 			return "", err
 		},
-		"forgotten": func(f *taskhub.Flow) (string, error) {
+		"forgotten": func(f *taskhub.Flow) (string, error) { //nolint:unparam // The map fixes its type.
 			work.Go(f, day)
 			return "", nil
 		},

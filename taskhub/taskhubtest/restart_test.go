@@ -57,7 +57,7 @@ func (r *rig) wantRuns(inputs ...int) {
 	equal(r.t, taskhubtest.Inputs(taskhubtest.Starts(r.Kit, flow)), inputs)
 }
 
-func forgetsAnHoursWork(f *taskhub.Flow) (string, error) {
+func forgetsAnHoursWork(f *taskhub.Flow) (string, error) { //nolint:unparam // It is a workflow.
 	work.Go(f, time.Hour)
 	return "old", nil
 }
