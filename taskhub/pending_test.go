@@ -164,6 +164,7 @@ func TestPendingCostsTheSameWhateverTheBacklog(t *testing.T) {
 }
 
 func TestAHeadStaysSmallThroughAnyNumberOfNames(t *testing.T) {
+	hubtest.Large(t)
 	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
 		p := w.Worker("a", worker.Config{}, listenCode)
 		hubtest.Start(w, listen, "")

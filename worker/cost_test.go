@@ -119,6 +119,7 @@ func TestRemoteWaitersShareTheirReads(t *testing.T) {
 }
 
 func TestWorkersThatAllHaveABacklogKeepTheirSlotsBusy(t *testing.T) {
+	hubtest.Large(t)
 	const workers, slots, n, work = 4, 8, 800, 200 * time.Millisecond
 	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
 		a := adder{work: work}

@@ -194,6 +194,7 @@ func TestKeysShareSlotsAndNotOnlyTurns(t *testing.T) {
 }
 
 func TestManyKeysCostNoMoreRequestsThanFew(t *testing.T) {
+	hubtest.Large(t)
 	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
 		o := office{takes: func(string) time.Duration { return 20 * time.Millisecond }}
 		cost := func(keys int) int {

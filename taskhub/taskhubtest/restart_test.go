@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/leasehub/leasehub/internal/model"
+	"github.com/leasehub/leasehub/internal/testing/hubtest"
 	"github.com/leasehub/leasehub/taskhub"
 	"github.com/leasehub/leasehub/taskhub/taskhubtest"
 )
@@ -191,6 +192,7 @@ func TestALaneGoesOnWhenItsFirstIsReplaced(t *testing.T) {
 }
 
 func TestASignalWithAStartThatOverflowsTheHistoryStartsTheNextRun(t *testing.T) {
+	hubtest.Large(t)
 	r := newRig(t, taskhubtest.NoReplay())
 	old := r.startOld(func(f *taskhub.Flow) (string, error) { return "", f.Sleep(day) })
 	for range model.MaxEvents - len(old.History().Events()) {
