@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/leasehub/leasehub/internal/testing/hubtest"
 	"github.com/leasehub/leasehub/taskhub"
 	"github.com/leasehub/leasehub/taskhub/admin"
 	"github.com/leasehub/leasehub/taskhub/schedule"
@@ -81,6 +82,7 @@ func TestAnAutoscalerRunsWorkerProcessesFromNoneAndBackToNone(t *testing.T) {
 }
 
 func TestAnAutoscalerStartsAWorkerProcessWhenATimerOrAScheduleFallsDue(t *testing.T) {
+	hubtest.Large(t)
 	t.Parallel()
 	const wait = 20 * time.Second
 	for name, begin := range map[string]func(*fleet) error{

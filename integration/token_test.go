@@ -22,6 +22,7 @@ import (
 
 	"github.com/leasehub/leasehub/azurite"
 	"github.com/leasehub/leasehub/azurite/azuritetest"
+	"github.com/leasehub/leasehub/internal/testing/hubtest"
 	"github.com/leasehub/leasehub/logging"
 	"github.com/leasehub/leasehub/taskhub"
 	"github.com/leasehub/leasehub/worker"
@@ -121,6 +122,7 @@ func (t *transcript) String() string {
 }
 
 func TestHubRunsOnTokensThroughTheirExpiryAndRefusal(t *testing.T) {
+	hubtest.Large(t)
 	t.Parallel()
 	account, f := startSecureAccount(t), &fleet{TB: t}
 	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/leasehub/leasehub/azurite/azuritetest"
+	"github.com/leasehub/leasehub/internal/testing/hubtest"
 	"github.com/leasehub/leasehub/taskhub/taskhubtest"
 )
 
@@ -20,6 +21,7 @@ func TestMain(m *testing.M) {
 }
 
 func TestTheTotalHoldsThroughKills(t *testing.T) {
+	hubtest.Large(t)
 	var out strings.Builder
 	if err := run(t.Context(), azuritetest.Start(t).ConnectionString(), &out); err != nil {
 		t.Fatal(err)
