@@ -166,7 +166,7 @@ func (c *chaos) crash(victim int) {
 func (c *chaos) freeze(victim int) {
 	c.Helper()
 	p := c.crew[victim]
-	c.check(p.cmd.Process.Signal(syscall.SIGSTOP))
+	p.signal(syscall.SIGSTOP)
 	c.await(p.Name+" to be replaced", func() bool {
 		held := p.held()
 		for _, heir := range c.crew {
@@ -177,7 +177,7 @@ func (c *chaos) freeze(victim int) {
 		return len(held) == 0
 	})
 	c.pause(300 * time.Millisecond)
-	c.check(p.cmd.Process.Signal(syscall.SIGCONT))
+	p.signal(syscall.SIGCONT)
 }
 
 // restartAll replaces every worker gracefully, one after another, the busy one first. The

@@ -29,7 +29,7 @@ func TestWorkerFrozenPastExpiryCommitsNothingAndRejoins(t *testing.T) {
 		held, _ := proxy.commits()
 		return len(latestEpochs(held)) == partitions
 	})
-	f.check(sleeper.cmd.Process.Signal(syscall.SIGSTOP))
+	sleeper.signal(syscall.SIGSTOP)
 
 	heir := f.spawn(spec{Name: "heir", Storage: proxy.storage})
 	heir.tell(commandRelease)
@@ -38,7 +38,7 @@ func TestWorkerFrozenPastExpiryCommitsNothingAndRejoins(t *testing.T) {
 	fences := latestEpochs(decided)
 
 	proxy.letGo()
-	f.check(sleeper.cmd.Process.Signal(syscall.SIGCONT))
+	sleeper.signal(syscall.SIGCONT)
 	sleeper.awaitEvents(partitions, logging.LeaseLost)
 	f.awaitBalance(sleeper, heir)
 	f.wantDone(startAll(f, chain, n, task{Steps: 1}), 1)

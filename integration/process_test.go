@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -126,8 +127,19 @@ func (p *process) tell(command string) {
 // kill sends SIGKILL, and waits for the end.
 func (p *process) kill() {
 	p.fleet.Helper()
-	p.fleet.check(p.cmd.Process.Kill())
+	p.signal(os.Kill)
 	<-p.exited
+}
+
+// signal fails with the cause if the worker has already exited.
+func (p *process) signal(s os.Signal) {
+	p.fleet.Helper()
+	err := p.cmd.Process.Signal(s)
+	if errors.Is(err, os.ErrProcessDone) {
+		<-p.exited
+		p.fleet.Fatalf("%s ended by itself: %v", p.Name, p.cmd.ProcessState)
+	}
+	p.fleet.check(err)
 }
 
 // awaitCleanExit fails unless the worker's Run returns nil.
