@@ -227,7 +227,7 @@ func (f *doneReader) noteMissed(cursor, since model.Time) {
 			}
 		}
 	}
-	if cursor >= since {
+	if cursor >= since { // Every row after the cursor was still there, so no waiter has missed one.
 		return
 	}
 	f.since = max(f.since, since)
