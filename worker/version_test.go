@@ -91,6 +91,50 @@ func TestARollingDeployOfANewVersionBlocksNothing(t *testing.T) {
 	})
 }
 
+func TestNewInstancesTakeAVersionOnceItIsSaidToBeCurrent(t *testing.T) {
+	for name, end := range map[string]func(*hubtest.Process){
+		"stopped": func(old *hubtest.Process) { _ = old.Stop() }, // The owner has just read the workers.
+		"killed": func(old *hubtest.Process) { // The owner's clock is behind the client's.
+			old.Kill()
+			time.Sleep(23 * time.Second) // So that Until looks often when it falls overdue.
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
+				w.Sim.Link("new").SetMachineSkew(-900 * time.Millisecond)
+				w.Worker("new", worker.Config{}, storyVersion(0), storyVersion(2))
+				w.Until("it owns the partition", func() bool { return w.Owners()["new"] == 1 })
+				old := w.Worker("old", worker.Config{}, storyVersion(0))
+				before := startStories(w, 1)
+				end(old)
+				w.Until("version 2 is current", func() bool {
+					versions, err := admin.Versions(w.Context(), w.Hub, story.Name())
+					return err == nil && versions[1].Current
+				})
+				finishStories(w, startStories(w, 1), "v2")
+				finishStories(w, before, "v0")
+			}, taskhub.Partitions(1))
+		})
+	}
+}
+
+func TestAVersionIsNotDeletableWhileAnOverdueWorkerMayComeBack(t *testing.T) {
+	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
+		w.Worker("new", worker.Config{}, storyVersion(0), storyVersion(2))
+		old := w.Worker("old", worker.Config{}, storyVersion(0))
+		old.Link.Freeze()
+		time.Sleep(25 * time.Second)
+		wantVersions(w, "0:0 current=false deletable=false; 2:0 current=true deletable=false")
+		old.Link.Thaw()
+		time.Sleep(20 * time.Second)
+		finishStories(w, startStories(w, 1), "v0")
+
+		old.Kill()
+		time.Sleep(time.Minute + time.Second)
+		wantVersions(w, "0:0 current=false deletable=true; 2:0 current=true deletable=false")
+	})
+}
+
 func TestAnInstanceWaitsForAnOwnerThatHasItsCode(t *testing.T) {
 	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
 		var a adder

@@ -6,6 +6,7 @@ import (
 
 	"github.com/leasehub/leasehub/internal/testing/hubtest"
 	"github.com/leasehub/leasehub/taskhub"
+	"github.com/leasehub/leasehub/taskhub/admin"
 	"github.com/leasehub/leasehub/worker"
 )
 
@@ -25,6 +26,12 @@ func TestPausedWorkIsListedExplainedAndResumed(t *testing.T) {
 	wantWords(t, s.refused("resume mail"), "--pool mail")
 	s.ok("resume --pool mail")
 	wantWords(t, s.ok("pauses"), "Nothing is paused")
+}
+
+func TestAVersionWithNoInstancesIsKeptIfItIsOldAndNewIfItIsNot(t *testing.T) {
+	unused := admin.Version{Workers: []string{"a"}}
+	wantWords(t, advice(unused, true), "keep it for now")
+	wantWords(t, advice(unused, false), "it becomes current")
 }
 
 func TestVersionsSaysWhichCanBeDeletedAndRerunStartsAnother(t *testing.T) {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -27,14 +28,16 @@ func newVersionsCommand() *cobra.Command {
 			return suggest(ctx, hub, err, args[0], workNames)
 		}
 		t := newTable("VERSION", "UNFINISHED", "FAILED", "WORKERS", "VERDICT")
-		for _, v := range all {
-			t.add(strconv.Itoa(v.Number), words.Number(v.Unfinished), words.Number(v.Failed), words.Clip(strings.Join(v.Workers, ","), 40), advice(v))
+		current := slices.IndexFunc(all, func(v admin.Version) bool { return v.Current })
+		for i, v := range all {
+			t.add(strconv.Itoa(v.Number), words.Number(v.Unfinished), words.Number(v.Failed), words.Clip(strings.Join(v.Workers, ","), 40), advice(v, i < current))
 		}
 		return out.print(all, t.String())
 	})
 }
 
-func advice(v admin.Version) string {
+// advice is the verdict on a version, which is old if a higher one is current.
+func advice(v admin.Version, old bool) string {
 	switch {
 	case len(v.Workers) == 0 && v.Unfinished > 0:
 		return "needed, and no running worker has it"
@@ -48,6 +51,8 @@ func advice(v admin.Version) string {
 		return "can be deleted: it has no instances left"
 	case v.Unfinished > 0:
 		return "keep it: instances still need it"
+	case old:
+		return "keep it for now: a worker that lacks the current version may still be running"
 	}
 	return "new: it becomes current once every owner has it"
 }

@@ -17,17 +17,25 @@ func (o Offer) VersionsOf(workflow string) []int {
 	return []int{0}
 }
 
+// FleetFresh is how old a reading of the workers may be, when it decides which code an instance gets.
+const FleetFresh = 250 * time.Millisecond
+
 // Fleet is the workers whose code counts when a version is chosen.
 type Fleet []Worker
 
-// Fleet returns the workers as they were up to maxAge ago. It leaves out those whose heartbeat is
-// overdue, or one that was killed would hold up a deploy for a minute.
+// Fleet returns the punctual workers, as they were up to maxAge ago.
 func (h *Hub) Fleet(ctx context.Context, maxAge time.Duration) (Fleet, error) {
-	const overdue = leasetable.HeartbeatInterval + 5*time.Second
 	return h.fleet.Within(ctx, maxAge, func(ctx context.Context) ([]Worker, error) {
 		workers, err := h.Workers(ctx)
-		return slices.DeleteFunc(workers, func(w Worker) bool { return h.store.Now().Std().Sub(w.Seen) > overdue }), err
+		return Fleet(workers).Punctual(), err
 	})
+}
+
+// Punctual leaves out the workers whose heartbeat is overdue, or one that was killed would hold up a
+// deploy for a minute. It goes by the service's clock alone, so that all processes agree.
+func (f Fleet) Punctual() Fleet {
+	const overdue = leasetable.HeartbeatInterval + 4*time.Second
+	return slices.DeleteFunc(slices.Clone(f), func(w Worker) bool { return w.Silence > overdue })
 }
 
 // Choose returns the highest of a workflow's versions that every owner has. Owners that lack the
@@ -39,6 +47,16 @@ func (f Fleet) Choose(workflow string, among []int) int {
 		}
 	}
 	return among[len(among)-1]
+}
+
+// Lowest returns the lowest version that any of the workers would choose, which is at most limit.
+func (f Fleet) Lowest(workflow string, limit int) int {
+	for _, w := range f {
+		if has := w.Offer.VersionsOf(workflow); len(has) > 0 {
+			limit = min(limit, f.Choose(workflow, has))
+		}
+	}
+	return limit
 }
 
 func (o Offer) rulesOut(workflow string, version int) bool {

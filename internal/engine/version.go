@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/leasehub/leasehub/internal/client"
 	"github.com/leasehub/leasehub/internal/engine/turn"
@@ -12,9 +11,6 @@ import (
 	"github.com/leasehub/leasehub/internal/model"
 	"github.com/leasehub/leasehub/internal/replay"
 )
-
-// fleetFresh is how old a reading of the workers may be, when it decides which code an instance gets.
-const fleetFresh = 250 * time.Millisecond
 
 // lackError means that this owner lacks some code that another has, as in a rolling deploy.
 type lackError struct{ worker, code string }
@@ -50,7 +46,7 @@ func (u *update) workflowCode(ctx context.Context) (replay.Func, error) {
 func (e *engine) chooseVersion(ctx context.Context, name string, versions handler.Versions) (version int, err error) {
 	var fleet client.Fleet
 	if len(versions) > 1 {
-		if fleet, err = e.Hub.Fleet(ctx, fleetFresh); err != nil {
+		if fleet, err = e.Hub.Fleet(ctx, client.FleetFresh); err != nil {
 			return 0, err
 		}
 	}
@@ -66,7 +62,7 @@ func (e *engine) lacks(ctx context.Context, name, code string, has func(client.O
 		e.Pools.WarnMissing(model.Route{Name: name})
 		return turn.ErrPostponed
 	}
-	fleet, err := e.Hub.Fleet(ctx, fleetFresh)
+	fleet, err := e.Hub.Fleet(ctx, client.FleetFresh)
 	switch {
 	case err != nil:
 		return err

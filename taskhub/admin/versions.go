@@ -10,6 +10,7 @@ import (
 
 	"github.com/leasehub/leasehub/internal/client"
 	"github.com/leasehub/leasehub/internal/model"
+	"github.com/leasehub/leasehub/internal/storage/azure"
 	"github.com/leasehub/leasehub/internal/store"
 	"github.com/leasehub/leasehub/taskhub"
 )
@@ -24,7 +25,8 @@ type Version struct {
 
 	Unfinished int `json:"unfinished"` // instances that need it
 	Failed     int `json:"failed"`     // instances that would need it if they were retried
-	// Deletable means that no unfinished instance needs it, and new ones take a higher version.
+	// Deletable means that no unfinished instance needs it, and new ones take a higher version. A worker
+	// that has only this version keeps it false for a minute after it is killed, since it may be only slow.
 	Deletable bool `json:"deletable"`
 }
 
@@ -44,10 +46,11 @@ func versions(ctx context.Context, hub *taskhub.Hub, workflow string) ([]Version
 		return nil, err
 	}
 	// The workers come first. Once they all take a version, no instance can begin on a lower one.
-	fleet, err := (*client.Hub)(hub).Fleet(ctx, 0)
+	listed, err := (*client.Hub)(hub).Workers(ctx)
 	if err != nil {
 		return nil, err
 	}
+	fleet := client.Fleet(listed).Punctual()
 	byNumber := map[int]*Version{}
 	of := func(n int) *Version {
 		byNumber[n] = cmp.Or(byNumber[n], &Version{Number: n})
@@ -62,6 +65,11 @@ func versions(ctx context.Context, hub *taskhub.Hub, workflow string) ([]Version
 	if len(byNumber) > 0 {
 		current = fleet.Choose(workflow, slices.Sorted(maps.Keys(byNumber)))
 	}
+	if len(byNumber) > 1 { // Owners may still go by an earlier reading of the workers.
+		if err := azure.Sleep(ctx, client.FleetFresh); err != nil {
+			return nil, err
+		}
+	}
 	instances, err := versioned(ctx, hub, workflow)
 	for _, l := range instances {
 		if l.State == model.StateFailed {
@@ -74,9 +82,10 @@ func versions(ctx context.Context, hub *taskhub.Hub, workflow string) ([]Version
 		err = fmt.Errorf("%w: no running worker has that workflow, and no instance needs it", taskhub.ErrNotFound)
 	}
 	var all []Version
+	lowest := client.Fleet(listed).Lowest(workflow, current) // An overdue worker may yet come back.
 	for _, n := range slices.Sorted(maps.Keys(byNumber)) {
 		v := *byNumber[n]
-		v.Current, v.Deletable = n == current, n < current && v.Unfinished == 0
+		v.Current, v.Deletable = n == current, n < lowest && v.Unfinished == 0
 		all = append(all, v)
 	}
 	return all, err

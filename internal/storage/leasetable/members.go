@@ -25,8 +25,9 @@ const (
 // Member is a worker's heartbeat row.
 type Member struct {
 	Worker
-	Started time.Time // by the worker's clock
-	Seen    time.Time // the last heartbeat, by the service's clock
+	Started time.Time     // by the worker's clock
+	Seen    time.Time     // the last heartbeat, by the service's clock
+	Silence time.Duration // since then, by the same clock, which may be up to a second short
 	Info    []byte
 }
 
@@ -35,7 +36,7 @@ func (t *Table) Members(ctx context.Context) ([]Member, error) {
 	return azure.Fetch(ctx, func() ([]Member, error) {
 		rows, now, err := query(ctx, t.store, azure.Query{Partition: memberPartition})
 		live, _ := triage(rows, now, staleAfter)
-		return members(live), err
+		return members(live, now), err
 	})
 }
 
@@ -52,14 +53,14 @@ func (t *Table) Heartbeat(ctx context.Context, m Member) ([]Member, error) {
 	if _, err := t.rounds.Submit(ctx, memberPartition, azure.Put(row)); err != nil {
 		return nil, err
 	}
-	rows, _, err := query(ctx, t.rounds, azure.Query{Partition: memberPartition})
+	rows, now, err := query(ctx, t.rounds, azure.Query{Partition: memberPartition})
 	if err != nil {
 		return nil, err
 	}
 	live, sweep := triage(rows, time.Time{}, staleAfter) // The row just written tells the time.
 	// If this fails, another worker was first, or a later heartbeat will do it.
 	_, _ = t.rounds.Submit(ctx, memberPartition, sweep[:min(len(sweep), azure.MaxWrites)]...)
-	return members(live), nil
+	return members(live, now), nil
 }
 
 // Leave removes w's heartbeat row.
@@ -92,9 +93,10 @@ func triage(rows []azure.Row, now time.Time, maxAge time.Duration) (live []azure
 	return live, sweep
 }
 
-func members(rows []azure.Row) (all []Member) {
+func members(rows []azure.Row, now time.Time) (all []Member) {
 	for _, row := range rows {
-		all = append(all, Member{decodeWorker(row, ""), time.UnixMilli(row.Ints["StartedMs"]), row.Modified, row.Data})
+		started, silence := time.UnixMilli(row.Ints["StartedMs"]), max(0, now.Sub(row.Modified))
+		all = append(all, Member{decodeWorker(row, ""), started, row.Modified, silence, row.Data})
 	}
 	slices.SortStableFunc(all, func(a, b Member) int { return cmp.Compare(a.Name, b.Name) })
 	return all

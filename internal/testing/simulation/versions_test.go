@@ -102,7 +102,6 @@ func versions(t *trial) scenario {
 		})
 		t.awaitCalm() // Until then, an old worker's heartbeat may yet land.
 		t.until("version 1 is current", func() bool { return listed(1).Current })
-		time.Sleep(time.Second)
 		after := open("versioned after")
 		if old := listed(0); old.Deletable {
 			t.violate(oneVersion, "version 0 is %+v, though an instance needs it", old)
