@@ -99,7 +99,7 @@ func ExampleRequest_Name() {
 	ctx := context.Background()
 
 	for _, open := range example.Must(hub.Status(ctx, "basket-7")).Requests {
-		if open.Name == AddPrice.Name() {
+		if open.Name == AddPrice.Name() && !open.Begun {
 			fmt.Println("an item has waited since", open.Since)
 		}
 	}

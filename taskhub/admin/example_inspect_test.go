@@ -19,11 +19,11 @@ func ExampleVersions() {
 	defer stop()
 
 	for _, v := range example.Must(admin.Versions(context.Background(), hub, "greet")) {
-		fmt.Println("version", v.Number, "can be deleted:", v.Deletable)
+		fmt.Printf("version %d: workers %d, unfinished %d, current %t, deletable %t\n", v.Number, len(v.Workers), v.Unfinished, v.Current, v.Deletable)
 	}
 	// Output:
-	// version 0 can be deleted: true
-	// version 1 can be deleted: false
+	// version 0: workers 1, unfinished 0, current false, deletable true
+	// version 1: workers 1, unfinished 0, current true, deletable false
 }
 
 // The autoscaler polls every 30 s, and a worker takes a minute to start.

@@ -98,3 +98,15 @@ func ExampleGo() {
 	fmt.Println(example.Must(example.Must(review.Start(ctx, hub, []int{100, 250})).Wait(ctx)), "assessed")
 	// Output: 2 assessed
 }
+
+// While an instance runs, a large variable may be left out of its progress.
+func ExampleProgress() {
+	hub, stop := example.Hub()
+	defer stop()
+
+	p := example.Must(automation.Inspect(context.Background(), hub, "order-17"))
+	for name, value := range p.Variables {
+		fmt.Println(name, "is", string(value))
+	}
+	fmt.Println("left out:", p.Omitted)
+}

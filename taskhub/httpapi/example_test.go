@@ -62,6 +62,15 @@ func ExampleAction() {
 	http.Handle("/api/", signedIn(http.StripPrefix("/api", api)))
 }
 
+// Only staff may approve a checkout.
+func ExampleCall() {
+	api := httpapi.New(hub, httpapi.Workflow(checkout, httpapi.Signal(approved)),
+		httpapi.Authorize(func(r *http.Request, c httpapi.Call) bool {
+			return c.Member != approved.Name() || strings.HasPrefix(userOf(r), "staff/")
+		}))
+	http.Handle("/api/", signedIn(http.StripPrefix("/api", api)))
+}
+
 func ExampleAPI_Err() {
 	hub, stop := example.Hub()
 	defer stop()

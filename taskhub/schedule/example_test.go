@@ -62,3 +62,15 @@ func ExampleDefine() {
 	fmt.Println(schedule.DeclareSet(ctx, hub, "openings", openings))
 	// Output: <nil>
 }
+
+// A health check can report the schedules that cannot tick.
+func ExampleInfo() {
+	hub, stop := example.Hub()
+	defer stop()
+
+	for _, s := range example.Must(schedule.List(context.Background(), hub)) {
+		if s.Blocked != "" {
+			fmt.Println(s.Name, "is blocked:", s.Blocked)
+		}
+	}
+}

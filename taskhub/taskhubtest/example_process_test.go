@@ -77,10 +77,10 @@ func ExampleProcess_Runs() {
 	p := taskhubtest.StartProcess(kit, poll)
 	kit.Advance(5 * time.Second)
 	for _, run := range p.Runs() {
-		fmt.Println(run.Began.Format(time.TimeOnly), run.Err)
+		fmt.Println(run.Began.Format(time.TimeOnly), "for", run.Ended.Sub(run.Began), run.Err)
 	}
 	// Output:
-	// 00:00:00 the source is down
-	// 00:00:01 the source is down
-	// 00:00:03 the source is down
+	// 00:00:00 for 0s the source is down
+	// 00:00:01 for 0s the source is down
+	// 00:00:03 for 0s the source is down
 }
