@@ -99,3 +99,15 @@ func TestTheSenderOfAWaitingSignalSoonLearnsThatItWasDropped(t *testing.T) {
 		takesAtMost(w, 11*time.Second, func() { w.WantError(<-ended, taskhub.ErrTerminated) })
 	})
 }
+
+func TestADroppedSignalStaysDroppedWhenALaterRunTakesTheID(t *testing.T) {
+	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
+		w.Worker("a", worker.Config{}, oneAtATimeCode)
+		post(w, "deaf", "first")
+		ended := waitMeanwhile(w, post(w, "", "second"))
+		time.Sleep(time.Hour)
+		w.Check(w.Open("other").Terminate(w.Context(), "x"))
+		post(w, "", "third")
+		w.WantError(<-ended, taskhub.ErrTerminated)
+	})
+}

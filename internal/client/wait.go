@@ -102,13 +102,18 @@ func (h *Hub) readEnding(ctx context.Context, run *Handle) (model.Ending, error)
 	if in.Run != run.Run && !run.passedTo(in.Inherited) {
 		return h.readReplaced(ctx, run)
 	}
-	switch {
-	case run.Signal != "" && in.Waiting:
+	if run.Signal != "" && in.Waiting {
 		return model.Ending{}, errSignalWaits
-	case run.Signal != "" && in.SignalsDropped && in.Final == model.StateCompleted:
-		return model.Ending{Name: in.Name, State: model.StateTerminated, Outcome: model.Fail(model.ErrTerminated)}, nil
 	}
-	return endingOf(in), nil
+	return run.sees(endingOf(in), in.SignalsDropped), nil
+}
+
+// sees returns an ending as the handle's holder sees it: a run is no success for a sender whose signal was dropped.
+func (h *Handle) sees(end model.Ending, signalsDropped bool) model.Ending {
+	if h.Signal != "" && signalsDropped && end.State == model.StateCompleted {
+		end.State, end.Outcome = model.StateTerminated, model.Fail(model.ErrTerminated)
+	}
+	return end
 }
 
 func (h *Handle) passedTo(inherited []string) bool {
@@ -143,9 +148,9 @@ func (h *Hub) readReplaced(ctx context.Context, run *Handle) (model.Ending, erro
 		} else if err != nil {
 			return model.Ending{}, err
 		}
-		return endingOf(in), nil
+		return run.sees(endingOf(in), in.SignalsDropped), nil
 	case found.State == "":
 		return model.Ending{}, gone
 	}
-	return model.Ending{Name: found.Name, State: found.State, Outcome: found.Outcome}, nil
+	return run.sees(model.Ending{Name: found.Name, State: found.State, Outcome: found.Outcome}, found.SignalsDropped), nil
 }

@@ -28,6 +28,8 @@ type Ending struct {
 	Outcome   model.Payload `json:"value,omitzero"` // unless it is archived
 	Archived  bool          `json:"archived,omitempty"`
 	Inherited []string      `json:"inherited,omitempty"` // see [model.Record.Inherited]
+
+	SignalsDropped bool `json:"signalsDropped,omitempty"` // see [model.Record.SignalsDropped]
 }
 
 // endingsOf names the log of an id's endings.
@@ -38,7 +40,7 @@ func endingsOf(id string) string { return fmt.Sprintf("r%.16x", sha256.Sum256([]
 func (u *Uploads) keepReplaced(ctx context.Context, runs []model.Replaced, taken []string) (writes []azure.Write, owned []string, _ error) {
 	var endings []Ending
 	for _, run := range runs {
-		end := Ending{Run: run.Run, Name: run.Name, State: run.Final, Archived: run.Archived, Inherited: run.Inherited}
+		end := Ending{Run: run.Run, Name: run.Name, State: run.Final, Archived: run.Archived, Inherited: run.Inherited, SignalsDropped: run.SignalsDropped}
 		if !run.Archived {
 			end.Outcome, owned = run.Outcome, appendBlob(owned, run.Outcome.Blob)
 		} else {
