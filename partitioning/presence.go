@@ -54,7 +54,7 @@ func (p *presence) keep(ctx context.Context, leave <-chan struct{}) {
 		}
 		p.outage.Observe(ctx, err)
 		if pause = leasetable.HeartbeatInterval; err != nil {
-			pause /= 4
+			pause /= 8 // Before others take the worker for overdue.
 		}
 	}
 }

@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/leasehub/leasehub/internal/testing/azuresim"
 	"github.com/leasehub/leasehub/internal/testing/hubtest"
 	"github.com/leasehub/leasehub/logging"
 	"github.com/leasehub/leasehub/taskhub"
@@ -132,6 +134,26 @@ func TestAVersionIsNotDeletableWhileAnOverdueWorkerMayComeBack(t *testing.T) {
 		old.Kill()
 		time.Sleep(time.Minute + time.Second)
 		wantVersions(w, "0:0 current=false deletable=true; 2:0 current=true deletable=false")
+	})
+}
+
+func TestOneFailedHeartbeatDoesNotEndADeploy(t *testing.T) {
+	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
+		w.Worker("new", worker.Config{}, storyVersion(0), storyVersion(2))
+		time.Sleep(500 * time.Millisecond) // The service's clock shows whole seconds.
+		var failed atomic.Bool
+		w.Worker("old", worker.Config{}, storyVersion(0)).Link.Intercept(func(r azuresim.Request) azuresim.Fault {
+			if r.Writes && r.PartitionKey == "workers" && !failed.Swap(true) {
+				return azuresim.Refuse
+			}
+			return azuresim.Pass
+		})
+		for start := time.Now(); time.Since(start) < 30*time.Second; {
+			wantVersions(w, "0:0 current=true deletable=false; 2:0 current=false deletable=false")
+		}
+		if !failed.Load() {
+			w.Error("no heartbeat failed")
+		}
 	})
 }
 

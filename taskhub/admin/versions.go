@@ -45,7 +45,7 @@ func versions(ctx context.Context, hub *taskhub.Hub, workflow string) ([]Version
 	if err := cmp.Or((*client.Hub)(hub).Check(), model.CheckName("name", workflow)); err != nil {
 		return nil, err
 	}
-	// The workers come first. Once they all take a version, no instance can begin on a lower one.
+	// The workers come first. Once they all take a version, only a turn that is under way can begin on a lower one.
 	listed, err := (*client.Hub)(hub).Workers(ctx)
 	if err != nil {
 		return nil, err

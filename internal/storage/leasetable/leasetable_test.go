@@ -148,6 +148,18 @@ func TestAMemberGoesStaleAndIsLaterDeleted(t *testing.T) {
 	})
 }
 
+func TestALaterHeartbeatShowsASilenceThatTheDateHeaderDoesNot(t *testing.T) {
+	simulate(t, func(t *testing.T, sim *azuresim.Sim, here, there *leasetable.Table) {
+		sim.Link("here").SetClockOffset(-time.Hour)
+		must(there.Heartbeat(t.Context(), leasetable.Member{Worker: leasetable.Worker{Name: "a", Token: "1"}}))
+		time.Sleep(30 * time.Second)
+		must(there.Heartbeat(t.Context(), leasetable.Member{Worker: leasetable.Worker{Name: "b", Token: "2"}}))
+		if got := must(here.Members(t.Context())); got[0].Silence < 30*time.Second || got[1].Silence != 0 {
+			t.Errorf("got %+v", got)
+		}
+	})
+}
+
 func TestAWrongDateHeaderDoesNotMakeAHeartbeatSweepTheLiving(t *testing.T) {
 	simulate(t, func(t *testing.T, sim *azuresim.Sim, here, there *leasetable.Table) {
 		sim.Link("here").SetClockOffset(time.Hour)

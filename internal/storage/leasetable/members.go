@@ -53,14 +53,14 @@ func (t *Table) Heartbeat(ctx context.Context, m Member) ([]Member, error) {
 	if _, err := t.rounds.Submit(ctx, memberPartition, azure.Put(row)); err != nil {
 		return nil, err
 	}
-	rows, now, err := query(ctx, t.rounds, azure.Query{Partition: memberPartition})
+	rows, _, err := query(ctx, t.rounds, azure.Query{Partition: memberPartition})
 	if err != nil {
 		return nil, err
 	}
 	live, sweep := triage(rows, time.Time{}, staleAfter) // The row just written tells the time.
 	// If this fails, another worker was first, or a later heartbeat will do it.
 	_, _ = t.rounds.Submit(ctx, memberPartition, sweep[:min(len(sweep), azure.MaxWrites)]...)
-	return members(live, now), nil
+	return members(live, time.Time{}), nil
 }
 
 // Leave removes w's heartbeat row.
@@ -74,14 +74,19 @@ func (t *Table) Leave(ctx context.Context, w Worker) error {
 	return err
 }
 
-// triage sorts heartbeat rows by their age on the service's clock alone, which
-// shows at least now, and at least the time of the newest row.
-func triage(rows []azure.Row, now time.Time, maxAge time.Duration) (live []azure.Row, sweep []azure.Write) {
+// serviceTime is the service's clock, which shows at least now, and at least the time of the newest row.
+func serviceTime(rows []azure.Row, now time.Time) time.Time {
 	for _, row := range rows {
 		if row.Modified.After(now) {
 			now = row.Modified
 		}
 	}
+	return now
+}
+
+// triage sorts heartbeat rows by their age on the service's clock alone.
+func triage(rows []azure.Row, now time.Time, maxAge time.Duration) (live []azure.Row, sweep []azure.Write) {
+	now = serviceTime(rows, now)
 	for _, row := range rows {
 		switch age := now.Sub(row.Modified); {
 		case age < maxAge:
@@ -94,9 +99,10 @@ func triage(rows []azure.Row, now time.Time, maxAge time.Duration) (live []azure
 }
 
 func members(rows []azure.Row, now time.Time) (all []Member) {
+	now = serviceTime(rows, now)
 	for _, row := range rows {
-		started, silence := time.UnixMilli(row.Ints["StartedMs"]), max(0, now.Sub(row.Modified))
-		all = append(all, Member{decodeWorker(row, ""), started, row.Modified, silence, row.Data})
+		started := time.UnixMilli(row.Ints["StartedMs"])
+		all = append(all, Member{decodeWorker(row, ""), started, row.Modified, now.Sub(row.Modified), row.Data})
 	}
 	slices.SortStableFunc(all, func(a, b Member) int { return cmp.Compare(a.Name, b.Name) })
 	return all
