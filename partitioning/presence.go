@@ -53,8 +53,13 @@ func (p *presence) keep(ctx context.Context, leave <-chan struct{}) {
 			return
 		}
 		p.outage.Observe(ctx, err)
-		if pause = leasetable.HeartbeatInterval; err != nil {
-			pause /= 8 // Before others take the worker for overdue.
+		switch {
+		case err == nil:
+			pause = leasetable.HeartbeatInterval
+		case pause == leasetable.HeartbeatInterval: // The first retry comes before others take the worker for overdue.
+			pause /= 8
+		default:
+			pause = leasetable.HeartbeatInterval / 4
 		}
 	}
 }
