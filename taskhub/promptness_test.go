@@ -90,24 +90,20 @@ func TestWaitsEndSoonAfterAnOutageThatOutlastedTheDoneRows(t *testing.T) {
 }
 
 func TestTheSenderOfAWaitingSignalSoonLearnsThatItWasDropped(t *testing.T) {
-	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
-		w.Worker("a", worker.Config{}, oneAtATimeCode)
-		post(w, "deaf", "first")
-		ended := waitMeanwhile(w, post(w, "", "second"))
-		time.Sleep(time.Hour)
-		w.Check(w.Open("other").Terminate(w.Context(), "x"))
-		takesAtMost(w, 11*time.Second, func() { w.WantError(<-ended, taskhub.ErrTerminated) })
-	})
-}
-
-func TestADroppedSignalStaysDroppedWhenALaterRunTakesTheID(t *testing.T) {
-	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
-		w.Worker("a", worker.Config{}, oneAtATimeCode)
-		post(w, "deaf", "first")
-		ended := waitMeanwhile(w, post(w, "", "second"))
-		time.Sleep(time.Hour)
-		w.Check(w.Open("other").Terminate(w.Context(), "x"))
-		post(w, "", "third")
-		w.WantError(<-ended, taskhub.ErrTerminated)
-	})
+	for name, afterwards := range map[string]func(*hubtest.World){
+		"the id stays with its run": func(*hubtest.World) {},
+		"a later run takes the id":  func(w *hubtest.World) { post(w, "", "third") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
+				w.Worker("a", worker.Config{}, oneAtATimeCode)
+				post(w, "deaf", "first")
+				ended := waitMeanwhile(w, post(w, "", "second"))
+				time.Sleep(time.Hour)
+				w.Check(w.Open("other").Terminate(w.Context(), "x"))
+				afterwards(w)
+				takesAtMost(w, 11*time.Second, func() { w.WantError(<-ended, taskhub.ErrTerminated) })
+			})
+		})
+	}
 }
