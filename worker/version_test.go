@@ -120,6 +120,24 @@ func TestNewInstancesTakeAVersionOnceItIsSaidToBeCurrent(t *testing.T) {
 	}
 }
 
+func TestAVersionIsNotDeletableWhileAStoppingOwnerCanStillBeginIt(t *testing.T) {
+	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
+		old := w.Worker("old", worker.Config{}, storyVersion(0))
+		w.Until("it owns the partition", func() bool { return w.Owners()["old"] == 1 })
+		heir := w.Worker("new", worker.Config{}, storyVersion(0), storyVersion(2))
+		heir.Link.Freeze() // So that the old worker serves on, after it has left the list.
+		time.AfterFunc(2*time.Second, heir.Link.Thaw)
+		go func() { _ = old.Stop() }() // Wait returns the same error.
+		w.Until("it has left the list", func() bool {
+			workers, err := admin.Workers(w.Context(), w.Hub)
+			return err == nil && len(workers) == 1
+		})
+		wantVersions(w, "0:0 current=false deletable=true; 2:0 current=true deletable=false")
+		finishStories(w, startStories(w, 1), "v2")
+		w.Check(old.Wait())
+	}, taskhub.Partitions(1))
+}
+
 func TestAVersionIsNotDeletableWhileAnOverdueWorkerMayComeBack(t *testing.T) {
 	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
 		w.Worker("new", worker.Config{}, storyVersion(0), storyVersion(2))

@@ -11,6 +11,7 @@ import (
 	"github.com/leasehub/leasehub/internal/client"
 	"github.com/leasehub/leasehub/internal/model"
 	"github.com/leasehub/leasehub/internal/storage/azure"
+	"github.com/leasehub/leasehub/internal/storage/leasetable"
 	"github.com/leasehub/leasehub/internal/store"
 	"github.com/leasehub/leasehub/taskhub"
 )
@@ -32,7 +33,8 @@ type Version struct {
 
 // Versions returns the versions of a workflow that a worker has or an instance needs, lowest first. If
 // there are none, the error is [taskhub.ErrNotFound]. It makes one request to storage for each thousand
-// unfinished or failed instances.
+// unfinished or failed instances. If workers have several versions, it first waits until no worker that
+// is stopping or unresponsive owns a partition, since such a worker may still begin instances.
 func Versions(ctx context.Context, hub *taskhub.Hub, workflow string, _ ...ReadOption) ([]Version, error) {
 	all, err := versions(ctx, hub, workflow)
 	if err != nil {
@@ -46,11 +48,11 @@ func versions(ctx context.Context, hub *taskhub.Hub, workflow string) ([]Version
 		return nil, err
 	}
 	// The workers come first. Once they all take a version, only a turn that is under way can begin on a lower one.
-	listed, err := (*client.Hub)(hub).Workers(ctx)
+	listed, err := settledWorkers(ctx, (*client.Hub)(hub), workflow)
 	if err != nil {
 		return nil, err
 	}
-	fleet := client.Fleet(listed).Punctual()
+	fleet := listed.Punctual()
 	byNumber := map[int]*Version{}
 	of := func(n int) *Version {
 		byNumber[n] = cmp.Or(byNumber[n], &Version{Number: n})
@@ -65,11 +67,6 @@ func versions(ctx context.Context, hub *taskhub.Hub, workflow string) ([]Version
 	if len(byNumber) > 0 {
 		current = fleet.Choose(workflow, slices.Sorted(maps.Keys(byNumber)))
 	}
-	if len(byNumber) > 1 { // Owners may still go by an earlier reading of the workers.
-		if err := azure.Sleep(ctx, client.FleetFresh); err != nil {
-			return nil, err
-		}
-	}
 	instances, err := versioned(ctx, hub, workflow)
 	for _, l := range instances {
 		if l.State == model.StateFailed {
@@ -82,13 +79,40 @@ func versions(ctx context.Context, hub *taskhub.Hub, workflow string) ([]Version
 		err = fmt.Errorf("%w: no running worker has that workflow, and no instance needs it", taskhub.ErrNotFound)
 	}
 	var all []Version
-	lowest := client.Fleet(listed).Lowest(workflow, current) // An overdue worker may yet come back.
+	lowest := listed.Lowest(workflow, current) // An overdue worker may yet come back.
 	for _, n := range slices.Sorted(maps.Keys(byNumber)) {
 		v := *byNumber[n]
 		v.Current, v.Deletable = n == current, n < lowest && v.Unfinished == 0
 		all = append(all, v)
 	}
 	return all, err
+}
+
+// settledWorkers lists the workers, and returns once every owner chooses the workflow's version by that
+// list. A stopping worker leaves the list before it gives up its partitions, and the others keep a
+// reading of it for a moment.
+func settledWorkers(ctx context.Context, hub *client.Hub, workflow string) (client.Fleet, error) {
+	for {
+		listed, err := hub.Workers(ctx)
+		offered, tokens := map[int]bool{}, map[string]bool{}
+		for _, w := range client.Fleet(listed).Punctual() {
+			tokens[w.Token] = true
+			for _, n := range w.Offer.VersionsOf(workflow) {
+				offered[n] = true
+			}
+		}
+		if err != nil || len(offered) < 2 {
+			return listed, err
+		}
+		leases, err := hub.Leases().Rows(ctx)
+		if err == nil {
+			err = azure.Sleep(ctx, client.FleetFresh)
+		}
+		leaving := func(l leasetable.Row) bool { return l.Owner.Exists() && !tokens[l.Owner.Token] }
+		if err != nil || !slices.ContainsFunc(leases, leaving) {
+			return listed, err
+		}
+	}
 }
 
 // versioned returns the instances that may need their version, by run. One that no owner has seen

@@ -45,7 +45,7 @@ type Snapshot struct {
 	Size int   // how many rows were read, bells included
 }
 
-// Rows reads every partition's lease, for display.
+// Rows reads every partition's lease, for those who take no part in sharing them.
 func (t *Table) Rows(ctx context.Context) ([]Row, error) {
 	stored, err := t.store.List(ctx, azure.Query{Partition: leasePartition, Range: azure.Prefix(leasePrefix)})
 	if err != nil {
