@@ -56,7 +56,7 @@ func (p *presence) keep(ctx context.Context, leave <-chan struct{}) {
 		switch {
 		case err == nil:
 			pause = leasetable.HeartbeatInterval
-		case pause == leasetable.HeartbeatInterval: // The first retry comes before others take the worker for overdue.
+		case pause == leasetable.HeartbeatInterval: // Others will soon take the worker for overdue.
 			pause /= 8
 		default:
 			pause = leasetable.HeartbeatInterval / 4

@@ -138,6 +138,18 @@ func TestAVersionIsNotDeletableWhileAStoppingOwnerCanStillBeginIt(t *testing.T) 
 	}, taskhub.Partitions(1))
 }
 
+func TestVersionsNamesAnUnresponsiveOwnerInsteadOfWaitingForEver(t *testing.T) {
+	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
+		old := w.Worker("old", worker.Config{LeaseDuration: 3 * time.Minute}, storyVersion(0))
+		w.Until("it owns the partition", func() bool { return w.Owners()["old"] == 1 })
+		w.Worker("new", worker.Config{}, storyVersion(0), storyVersion(2))
+		old.Kill()
+		time.Sleep(30 * time.Second)
+		_, err := admin.Versions(w.Context(), w.Hub, story.Name())
+		w.WantError(err, nil, `worker "old"`, "partition 0")
+	}, taskhub.Partitions(1))
+}
+
 func TestAVersionIsNotDeletableWhileAnOverdueWorkerMayComeBack(t *testing.T) {
 	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
 		w.Worker("new", worker.Config{}, storyVersion(0), storyVersion(2))

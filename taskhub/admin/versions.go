@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/leasehub/leasehub/internal/client"
 	"github.com/leasehub/leasehub/internal/model"
@@ -34,7 +35,8 @@ type Version struct {
 // Versions returns the versions of a workflow that a worker has or an instance needs, lowest first. If
 // there are none, the error is [taskhub.ErrNotFound]. It makes one request to storage for each thousand
 // unfinished or failed instances. If workers have several versions, it first waits until no worker that
-// is stopping or unresponsive owns a partition, since such a worker may still begin instances.
+// is stopping or unresponsive owns a partition, since such a worker may still begin instances. After
+// 30 s, it returns an error that names the worker.
 func Versions(ctx context.Context, hub *taskhub.Hub, workflow string, _ ...ReadOption) ([]Version, error) {
 	all, err := versions(ctx, hub, workflow)
 	if err != nil {
@@ -88,11 +90,14 @@ func versions(ctx context.Context, hub *taskhub.Hub, workflow string) ([]Version
 	return all, err
 }
 
+// settleLimit is time enough for a handover, or for a lease of the default length to expire.
+const settleLimit = 30 * time.Second
+
 // settledWorkers lists the workers, and returns once every owner chooses the workflow's version by that
 // list. A stopping worker leaves the list before it gives up its partitions, and the others keep a
 // reading of it for a moment.
 func settledWorkers(ctx context.Context, hub *client.Hub, workflow string) (client.Fleet, error) {
-	for {
+	for began := time.Now(); ; {
 		listed, err := hub.Workers(ctx)
 		offered, tokens := map[int]bool{}, map[string]bool{}
 		for _, w := range client.Fleet(listed).Punctual() {
@@ -108,9 +113,12 @@ func settledWorkers(ctx context.Context, hub *client.Hub, workflow string) (clie
 		if err == nil {
 			err = azure.Sleep(ctx, client.FleetFresh)
 		}
-		leaving := func(l leasetable.Row) bool { return l.Owner.Exists() && !tokens[l.Owner.Token] }
-		if err != nil || !slices.ContainsFunc(leases, leaving) {
+		i := slices.IndexFunc(leases, func(l leasetable.Row) bool { return l.Owner.Exists() && !tokens[l.Owner.Token] })
+		switch {
+		case err != nil || i < 0:
 			return listed, err
+		case time.Since(began) > settleLimit:
+			return nil, fmt.Errorf("worker %q is stopping or unresponsive, and still owns partition %d: try again later", leases[i].Owner.Name, leases[i].Partition)
 		}
 	}
 }
