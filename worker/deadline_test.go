@@ -106,6 +106,30 @@ func TestASignalThatADeadOwnerLeftHiddenBeatsItsTimeout(t *testing.T) {
 	})
 }
 
+func TestASignalSentInTimeBeatsItsTimeoutThoughALateCopyIsReadFirst(t *testing.T) {
+	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
+		first := w.Worker("a", worker.Config{}, awaitCode)
+		run := startAwaiting(w, 1, 5*time.Second)[0]
+		w.Check(first.Stop())
+		sender := w.Open("sender")
+		var tried atomic.Bool
+		w.Sim.Link("sender").Intercept(func(r azuresim.Request) azuresim.Fault {
+			if r.Op == azuresim.OpEnqueue && !tried.Swap(true) {
+				return azuresim.Late(10 * time.Second)
+			}
+			return azuresim.Pass
+		})
+		w.Check(approval.Send(w.Context(), sender, run.ID(), "yes"))
+
+		// The test plays a dead owner that has hidden the copy that was acknowledged.
+		_, err := w.Clients().Queue("lh-test-part-000").Dequeue(w.Context(), 32, 15*time.Second)
+		w.Check(err)
+		time.Sleep(11 * time.Second)
+		w.Worker("b", worker.Config{}, awaitCode)
+		hubtest.Want(w, run, "yes")
+	}, taskhub.Partitions(1))
+}
+
 func TestASignalThatAPausedOwnerHidesOnceMoreBeatsItsTimeout(t *testing.T) {
 	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
 		first := w.Worker("a", worker.Config{}, awaitCode)

@@ -81,7 +81,7 @@ func (p *Partition) flushStream(ctx context.Context, calls []*call[model.Message
 		s.name, s.last, s.acked = model.ClientStream(model.RandomID()), 0, 0
 		p.hub.spawn(p.retireStream)
 	}
-	e.Stream, e.Prev, e.First = s.name, s.acked, s.last+1
+	e.Stream, e.Prev, e.First, e.Sent = s.name, s.acked, s.last+1, p.Now()
 	s.last, s.sending = e.Last(), true
 	s.state.Unlock()
 

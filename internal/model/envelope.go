@@ -21,6 +21,10 @@ type Envelope struct {
 	// After is the controls that were acknowledged before the ones in this envelope were
 	// asked for, as the last position of each stream. It must wait for those too.
 	After map[string]uint64 `json:"after,omitempty"`
+
+	// Sent is when a client first tried to send it. The owner keeps only the copy that it reads
+	// first, which may have been stored long after the one that was acknowledged.
+	Sent Time `json:"sent,omitempty"`
 }
 
 // Last is the position of the last message.

@@ -55,7 +55,7 @@ type Message struct {
 	Kind MessageKind `json:"kind"`
 	To   string      `json:"to"`
 	Run  string      `json:"run,omitempty"` // if set, other runs of the id ignore it; of a start, the run that its sender saw
-	At   Time        `json:"at,omitempty"`  // when it was first stored, which orders it against timers
+	At   Time        `json:"at,omitempty"`  // when it was first sent or stored, which orders it against timers
 
 	Name  string  `json:"name,omitempty"`
 	Value Payload `json:"value,omitzero"`

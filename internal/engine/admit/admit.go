@@ -116,7 +116,7 @@ func (a *arrival) outcome(ctx context.Context) error {
 func (in *Intake) arrive(e model.Envelope, at model.Time, queued bool) *arrival {
 	e.Messages = slices.Clone(e.Messages)
 	for i, m := range e.Messages {
-		e.Messages[i].At = cmp.Or(m.At, at)
+		e.Messages[i].At = cmp.Or(m.At, model.Sooner(e.Sent, at))
 	}
 	a := &arrival{Envelope: e, inLine: queued && model.IsClientStream(e.Stream), left: make(chan struct{})}
 	a.settled, a.settle = context.WithCancelCause(context.Background())
