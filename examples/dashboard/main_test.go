@@ -15,6 +15,8 @@ func TestStrangersSeeNothingViewersLookAndOperatorsAct(t *testing.T) {
 	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
 		w.Worker("a", worker.Config{}, Refund.Handle(refund))
 		run := hubtest.Start(w, Refund, 40, taskhub.ID("refund-1"))
+		// The dashboard asks first if the code is not yet known to read a signal.
+		w.UntilStatus(run.ID(), "waits for its signal", func(s *taskhub.Status) bool { return len(s.Signals) > 0 })
 		site := routes(w.Hub, passwords{"viewer": "one", "operator": "two"})
 
 		for _, c := range []struct {
