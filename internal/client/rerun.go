@@ -45,10 +45,7 @@ func (h *Hub) Rerun(ctx context.Context, id string, step uint64, newID string) (
 // checkVersion refuses a run that would only be blocked. With no worker up, nothing can be told.
 func (h *Hub) checkVersion(ctx context.Context, r *model.Record) error {
 	fleet, err := h.Fleet(ctx, 0)
-	var versions []int
-	for _, w := range fleet {
-		versions = append(versions, w.Offer.VersionsOf(r.Workflow())...)
-	}
+	versions := fleet.VersionsOf(r.Workflow())
 	if err == nil && len(versions) > 0 && !slices.Contains(versions, r.Version) {
 		err = fmt.Errorf("its history is of version %d of %q, which no running worker has: deploy that, or start it anew", r.Version, r.Name)
 	}

@@ -38,6 +38,15 @@ func (f Fleet) Punctual() Fleet {
 	return slices.DeleteFunc(slices.Clone(f), func(w Worker) bool { return w.Silence > overdue })
 }
 
+// VersionsOf returns the versions of a workflow that any of the workers has, lowest first.
+func (f Fleet) VersionsOf(workflow string) (versions []int) {
+	for _, w := range f {
+		versions = append(versions, w.Offer.VersionsOf(workflow)...)
+	}
+	slices.Sort(versions)
+	return slices.Compact(versions)
+}
+
 // Choose returns the highest of a workflow's versions that every owner has. Owners that lack the
 // workflow altogether have no say. If they share none, it is the highest.
 func (f Fleet) Choose(workflow string, among []int) int {

@@ -67,7 +67,7 @@ func versions(ctx context.Context, hub *taskhub.Hub, workflow string) ([]Version
 	}
 	current := -1
 	if len(byNumber) > 0 {
-		current = fleet.Choose(workflow, slices.Sorted(maps.Keys(byNumber)))
+		current = fleet.Choose(workflow, fleet.VersionsOf(workflow))
 	}
 	instances, err := versioned(ctx, hub, workflow)
 	for _, l := range instances {
@@ -99,21 +99,17 @@ const settleLimit = 30 * time.Second
 func settledWorkers(ctx context.Context, hub *client.Hub, workflow string) (client.Fleet, error) {
 	for began := time.Now(); ; {
 		listed, err := hub.Workers(ctx)
-		offered, tokens := map[int]bool{}, map[string]bool{}
-		for _, w := range client.Fleet(listed).Punctual() {
-			tokens[w.Token] = true
-			for _, n := range w.Offer.VersionsOf(workflow) {
-				offered[n] = true
-			}
-		}
-		if err != nil || len(offered) < 2 {
+		fleet := client.Fleet(listed).Punctual()
+		if err != nil || len(fleet.VersionsOf(workflow)) < 2 {
 			return listed, err
 		}
 		leases, err := hub.Leases().Rows(ctx)
 		if err == nil {
 			err = azure.Sleep(ctx, client.FleetFresh)
 		}
-		i := slices.IndexFunc(leases, func(l leasetable.Row) bool { return l.Owner.Exists() && !tokens[l.Owner.Token] })
+		i := slices.IndexFunc(leases, func(l leasetable.Row) bool {
+			return l.Owner.Exists() && !slices.ContainsFunc(fleet, func(w client.Worker) bool { return w.Token == l.Owner.Token })
+		})
 		switch {
 		case err != nil || i < 0:
 			return listed, err
