@@ -127,6 +127,28 @@ func TestAnInstanceWhoseTurnKillsItsProcessIsBlockedAfterAFewTries(t *testing.T)
 	})
 }
 
+func TestWorkersThatDieSoonAfterStartingBlockNoInstance(t *testing.T) {
+	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
+		s := newSupervisor(w)
+		innocent := hubtest.Start(w, story, "")
+		spare := func() bool { return false }
+		s.run(func(process string) []taskhub.Handler {
+			spare() // The worker before this one is dead already.
+			doomed := s.deaths < 8
+			if doomed {
+				spare = time.AfterFunc(25*time.Second, func() { s.crash(process) }).Stop
+			}
+			return []taskhub.Handler{story.Handle(func(*taskhub.Flow, string) (string, error) {
+				if doomed { // At the worst moment.
+					s.crash(process)
+				}
+				return "done", nil
+			})}
+		})
+		hubtest.Want(w, innocent, "done")
+	})
+}
+
 func TestAnInstanceThatKillsItsProcessCanBeTerminatedWithoutRunning(t *testing.T) {
 	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
 		s := newSupervisor(w)

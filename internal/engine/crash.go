@@ -26,6 +26,9 @@ import (
 const (
 	carefulAfter    = 2
 	quarantineAfter = 3
+	// lastTryAfter is how long an owner must live before it gives a suspect its last try.
+	// Deaths with other causes come in bursts, and would get an innocent instance blocked.
+	lastTryAfter = 30 * time.Second
 	// probation is how long an owner must live to end the count.
 	probation = time.Minute
 	// maxNoted keeps the head small.
@@ -60,6 +63,14 @@ func (w *crashWatch) run() {
 
 func (w *crashWatch) editHead(ctx context.Context, edit func(*store.Head)) {
 	_ = w.committer.Commit(ctx, &commit.Change{EditHead: edit}) // If that fails, the engine is ending.
+}
+
+// holdBack returns how long a run must still wait, if its next turn is its last try.
+func (w *crashWatch) holdBack(run string) time.Duration {
+	if w.committer.Head().Turns[store.TurnNote(run)] != quarantineAfter-1 {
+		return 0
+	}
+	return lastTryAfter - time.Since(w.began)
 }
 
 // crashNote is one turn's note in the head.
@@ -103,6 +114,11 @@ func (u *update) guardAgainstCrash(ctx context.Context) (err error) {
 	w := u.e.crashes
 	if !w.careful.Load() {
 		return nil
+	}
+	if wait := w.holdBack(u.Run); wait > 0 {
+		inboxes, id := u.e.inboxes, u.ID
+		time.AfterFunc(wait, func() { inboxes.post(id, input{}) })
+		return turn.ErrPostponed
 	}
 	// A Terminate that waited in the queue must not need the turn that it is meant to prevent.
 	brief, cancel := context.WithDeadline(w.serving, w.began.Add(3*time.Second))
