@@ -13,6 +13,7 @@ import (
 	"github.com/leasehub/leasehub/internal/testing/azuresim"
 	"github.com/leasehub/leasehub/internal/testing/hubtest"
 	"github.com/leasehub/leasehub/taskhub"
+	"github.com/leasehub/leasehub/taskhub/entity"
 	"github.com/leasehub/leasehub/worker"
 )
 
@@ -59,6 +60,7 @@ func TestAFlowUsedOnAPlainGoroutineBlocksItsInstance(t *testing.T) {
 // supervisor restarts a worker whenever its code ends its process.
 type supervisor struct {
 	*hubtest.World
+	config worker.Config
 	deaths int
 	died   chan struct{}
 	worker *hubtest.Process
@@ -83,7 +85,7 @@ func (s *supervisor) run(handlers func(process string) []taskhub.Handler) {
 	s.Helper()
 	for {
 		name := fmt.Sprint("worker", s.deaths)
-		s.worker = s.Worker(name, worker.Config{}, handlers(name)...)
+		s.worker = s.Worker(name, s.config, handlers(name)...)
 		select {
 		case <-time.After(5 * time.Minute):
 			return
@@ -147,6 +149,55 @@ func TestWorkersThatDieSoonAfterStartingBlockNoInstance(t *testing.T) {
 		})
 		hubtest.Want(w, innocent, "done")
 	})
+}
+
+func TestAnInstanceWhoseTurnKillsItsProcessSlowlyIsBlocked(t *testing.T) {
+	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
+		s := newSupervisor(w)
+		killer := hubtest.Start(w, story, "")
+		s.config.TurnTimeout = time.Hour
+		s.run(func(process string) []taskhub.Handler {
+			return []taskhub.Handler{story.Handle(func(*taskhub.Flow, string) (string, error) {
+				time.Sleep(45 * time.Second)
+				s.crash(process)
+				return "", nil
+			})}
+		})
+		wantBlocked(w, killer.ID(), "its worker died")
+	})
+}
+
+func TestAnEntityThatWaitsForItsLastTryIsNotWokenByItsTimer(t *testing.T) {
+	bomb := entity.New[int]("bomb")
+	arm, tick, kill := entity.NewOp[int, int](bomb, "arm"), entity.NewOp[int, int](bomb, "tick"), entity.NewOp[int, int](bomb, "kill")
+	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
+		var writes atomic.Int32
+		s := newSupervisor(w)
+		w.Check(arm.Send(w.Context(), w.Hub, "k", 0))
+		time.AfterFunc(5*time.Second, func() { _ = kill.Send(w.Context(), w.Hub, "k", 0) }) // The deaths show that it came.
+		s.run(func(process string) []taskhub.Handler {
+			w.Sim.Link(process).Intercept(func(r azuresim.Request) azuresim.Fault {
+				if r.Writes {
+					writes.Add(1)
+					time.Sleep(10 * time.Millisecond)
+				}
+				return azuresim.Pass
+			})
+			return []taskhub.Handler{
+				arm.Handle(func(c *entity.Context, _ *int, _ int) (int, error) {
+					return 0, tick.Post(c, "other", 0, entity.Delay(20*time.Second))
+				}),
+				tick.Handle(func(*entity.Context, *int, int) (int, error) { return 0, nil }),
+				kill.Handle(func(*entity.Context, *int, int) (int, error) {
+					s.crash(process)
+					return 0, nil
+				}),
+			}
+		})
+		if s.deaths != 5 || writes.Load() > 1000 {
+			w.Errorf("%d deaths and %d writes", s.deaths, writes.Load())
+		}
+	}, taskhub.Partitions(1))
 }
 
 func TestAnInstanceThatKillsItsProcessCanBeTerminatedWithoutRunning(t *testing.T) {

@@ -30,7 +30,7 @@ const (
 	// Deaths with other causes come in bursts, and would get an innocent instance blocked.
 	lastTryAfter = 30 * time.Second
 	// probation is how long an owner must live to end the count.
-	probation = time.Minute
+	probation = lastTryAfter + time.Minute
 	// maxNoted keeps the head small.
 	maxNoted = 32
 )
@@ -116,6 +116,7 @@ func (u *update) guardAgainstCrash(ctx context.Context) (err error) {
 		return nil
 	}
 	if wait := w.holdBack(u.Run); wait > 0 {
+		u.snoozed = u.snoozed || u.NeedsMachine() // A machine fires its timer in its turn.
 		inboxes, id := u.e.inboxes, u.ID
 		time.AfterFunc(wait, func() { inboxes.post(id, input{}) })
 		return turn.ErrPostponed

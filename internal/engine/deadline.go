@@ -34,7 +34,7 @@ func (u *update) heardUntil() (heard model.Time) {
 		return horizon
 	}
 	if woken {
-		u.catchingUp = true
+		u.snoozed = true
 		e.running.Go(func() {
 			if now := e.p.Now(); e.awaitOutboxes(e.serving, children) && e.intake.AwaitPosted(e.serving, id, now) {
 				e.inboxes.post(id, input{heard: now})

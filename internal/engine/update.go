@@ -30,7 +30,7 @@ type update struct {
 	key         keyChange
 	onCommit    []func() // such as the ends of spans
 	uncertain   bool     // its commit may well be refused, so its turn must leave no trace
-	catchingUp  bool     // a deadline has come, and the instance will be woken when it may pass
+	snoozed     bool     // a timer that is due must wait, and the instance will be woken when it may fire
 	crashNote   crashNote
 	postponed   bool // its turn is left for later
 	attempts    attempts
@@ -170,7 +170,7 @@ func (u *update) headEdit(posting *store.Posting) func(*store.Head) {
 // release lets a committed update have its effects.
 func (u *update) release(ctx context.Context) {
 	e, keys := u.e, u.saved.Stored.Keys
-	if u.catchingUp { // Its timer must not wake it again and again meanwhile.
+	if u.snoozed { // Its timer must not wake it again and again meanwhile.
 		keys = slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return strings.HasPrefix(key, store.TimerPrefix) })
 	}
 	if u.start != nil {
