@@ -185,7 +185,7 @@ func TestAnEntityThatWaitsForItsLastTryIsNotWokenByItsTimer(t *testing.T) {
 			})
 			return []taskhub.Handler{
 				arm.Handle(func(c *entity.Context, _ *int, _ int) (int, error) {
-					return 0, tick.Post(c, "other", 0, entity.Delay(20*time.Second))
+					return 0, tick.Post(c, "other", 0, entity.Delay(55*time.Second)) // It comes due after four deaths, in the wait.
 				}),
 				tick.Handle(func(*entity.Context, *int, int) (int, error) { return 0, nil }),
 				kill.Handle(func(*entity.Context, *int, int) (int, error) {
