@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/leasehub/leasehub/internal/client"
 	"github.com/leasehub/leasehub/internal/model"
 )
 
@@ -149,9 +150,18 @@ func (withHistory) withHistory() bool { return true }
 
 // Status reads an instance, or returns [ErrNotFound].
 func (h *Hub) Status(ctx context.Context, id string, opts ...StatusOption) (*Status, error) {
+	s, err := client.Reread(func() (*Status, error) { return h.readStatus(ctx, id, opts) })
+	if s == nil {
+		return nil, onInstance("read", id, err)
+	}
+	return s, nil
+}
+
+// readStatus returns what it could read of a damaged instance, with the damage as the error.
+func (h *Hub) readStatus(ctx context.Context, id string, opts []StatusOption) (*Status, error) {
 	in, err := h.client().Inspect(ctx, id)
 	if in == nil {
-		return nil, onInstance("read", id, err)
+		return nil, err
 	}
 	r := reader{ctx: ctx, hub: h, damage: err}
 	withLog := in.Sound() && slices.ContainsFunc(opts, StatusOption.withHistory)
@@ -162,11 +172,11 @@ func (h *Hub) Status(ctx context.Context, id string, opts ...StatusOption) (*Sta
 	}
 	s, err := r.read(in)
 	if err != nil {
-		return nil, onInstance("read", id, err)
+		return nil, err
 	}
 	if withLog {
 		in.Outcome = r.open(in.Outcome)
 		s.History = (*History)(model.Save(&in.Record, in.Log, s.Unreadable))
 	}
-	return s, nil
+	return s, r.damage
 }

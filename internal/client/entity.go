@@ -2,17 +2,14 @@ package client
 
 import (
 	"context"
-	"errors"
 	"iter"
 
 	"github.com/leasehub/leasehub/internal/model"
-	"github.com/leasehub/leasehub/internal/store"
 )
 
 // State reads an entity's plain state, or returns [model.ErrNotFound].
 func (h *Hub) State(ctx context.Context, id string) (model.Payload, error) {
-	var before store.Stored
-	for {
+	return Reread(func() (model.Payload, error) {
 		in, err := h.Find(ctx, id)
 		if err != nil {
 			return model.Payload{}, err
@@ -20,12 +17,8 @@ func (h *Hub) State(ctx context.Context, id string) (model.Payload, error) {
 		if in.Status.IsZero() {
 			return model.Payload{}, model.ErrNotFound
 		}
-		state, err := h.store.Open(ctx, in.Status)
-		if !errors.Is(err, store.ErrDamaged) || in.Stored.ETag == before.ETag {
-			return state, err
-		}
-		before = in.Stored // Its blob may have been replaced under the reader.
-	}
+		return h.store.Open(ctx, in.Status)
+	})
 }
 
 // EntityKeys yields an entity's keys, one partition after another. If after is not empty, it goes

@@ -49,16 +49,20 @@ func (h *Hub) Wait(ctx context.Context, run Handle) (model.State, model.Payload,
 		case <-h.ctx.Done():
 			return "", model.Payload{}, ErrClosed
 		}
-		state, outcome, err := h.outcome(ctx, &run, end)
+		result, err := Reread(func() (model.Ending, error) {
+			told := end
+			end = model.Ending{} // A second try reads the row.
+			return h.outcome(ctx, &run, told)
+		})
 		switch {
-		case ctx.Err() != nil && (err != nil || state == ""):
+		case ctx.Err() != nil && (err != nil || result.State == ""):
 			return "", model.Payload{}, ctx.Err()
 		case errors.Is(err, errSignalWaits): // A client may drop it, and clients write no done rows.
 			recheck.Reset(azure.Backoff(reads, time.Second, 10*time.Second))
 		case azure.Transient(err):
 			recheck.Reset(time.Second)
-		case err != nil || state != "":
-			return state, outcome, err
+		case err != nil || result.State != "":
+			return result.State, result.Outcome, err
 		default:
 			recheck.Reset(recheckAfter(reads))
 		}
@@ -69,20 +73,19 @@ func recheckAfter(reads int) time.Duration {
 	return azure.Backoff(reads, 30*time.Second, 10*time.Minute)
 }
 
-// outcome trusts an ending only if it has its outcome, which is then final. Otherwise the
-// run may have been retried since.
-func (h *Hub) outcome(ctx context.Context, run *Handle, end model.Ending) (model.State, model.Payload, error) {
+// outcome returns an ending with a plain outcome. It trusts end only if that has its outcome,
+// which is then final. Otherwise the run may have been retried since.
+func (h *Hub) outcome(ctx context.Context, run *Handle, end model.Ending) (_ model.Ending, err error) {
 	if end.Outcome.IsZero() || end.Run != run.Run || run.Signal != "" {
-		var err error
 		if end, err = h.readEnding(ctx, run); err != nil {
-			return "", model.Payload{}, err
+			return model.Ending{}, err
 		}
 	}
 	if run.Name != "" && end.Name != run.Name {
-		return "", model.Payload{}, fmt.Errorf("it is a %q, not a %q", end.Name, run.Name)
+		return model.Ending{}, fmt.Errorf("it is a %q, not a %q", end.Name, run.Name)
 	}
-	outcome, err := h.store.Open(ctx, end.Outcome)
-	return end.State, outcome, err
+	end.Outcome, err = h.store.Open(ctx, end.Outcome)
+	return end, err
 }
 
 // readEnding reads how a run ended. There is no state if it has not.

@@ -133,7 +133,7 @@ type ProgressOption interface{ applyProgress() }
 // Progress reads a batch's counts, in one request once it has begun. [Members] says
 // which they are.
 func Progress(ctx context.Context, hub *taskhub.Hub, id string, _ ...ProgressOption) (Counts, error) {
-	counts, err := progress(ctx, (*client.Hub)(hub), id)
+	counts, err := client.Reread(func() (Counts, error) { return progress(ctx, (*client.Hub)(hub), id) })
 	if err != nil {
 		return Counts{}, fmt.Errorf("read batch %q: %w", model.Clip(id, model.MaxID), err)
 	}

@@ -29,7 +29,7 @@ type MembersOption interface{ applyMembers() }
 // Members lists a batch's members as [Progress] counts them, including those that were never started. It
 // reads the batch's whole input, so if the hub has a codec, it must be opened with that codec.
 func Members(ctx context.Context, hub *taskhub.Hub, id string, _ ...MembersOption) ([]MemberInfo, error) {
-	members, err := readMembers(ctx, (*client.Hub)(hub), id)
+	members, err := client.Reread(func() ([]builtin.Member, error) { return readMembers(ctx, (*client.Hub)(hub), id) })
 	if err != nil {
 		return nil, fmt.Errorf("read batch %q: %w", model.Clip(id, model.MaxID), err)
 	}

@@ -132,7 +132,7 @@ type StatusOption interface{ applyStatus() }
 
 // Status reads the process's state, in one request.
 func (p *Process[Cursor]) Status(ctx context.Context, hub *taskhub.Hub, _ ...StatusOption) (Status[Cursor], error) {
-	s, err := p.status(ctx, (*client.Hub)(hub))
+	s, err := client.Reread(func() (Status[Cursor], error) { return p.status(ctx, (*client.Hub)(hub)) })
 	return s, p.def.wrap("read", err)
 }
 
