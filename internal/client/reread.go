@@ -3,17 +3,17 @@ package client
 import (
 	"errors"
 
+	"github.com/leasehub/leasehub/internal/storage/azure"
 	"github.com/leasehub/leasehub/internal/store"
 )
 
-// Reread calls read, which reads a row and then its blobs, until it finds no damage or the same
-// damage twice. A writer may delete a blob between the two reads, and no blob's name is used again.
+// Reread calls read, which reads a row and then its blobs, until no blob is missing or the same
+// one is missing twice. A writer may delete a blob between the two reads, and no name is used again.
 func Reread[T any](read func() (T, error)) (T, error) {
-	const maxTries = 10
 	var before string
-	for try := 1; ; try++ {
+	for {
 		v, err := read()
-		if !errors.Is(err, store.ErrDamaged) || err.Error() == before || try == maxTries {
+		if !errors.Is(err, store.ErrDamaged) || !errors.Is(err, azure.ErrNotFound) || err.Error() == before {
 			return v, err
 		}
 		before = err.Error()
