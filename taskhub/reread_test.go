@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/leasehub/leasehub/internal/store"
 	"github.com/leasehub/leasehub/internal/testing/azuresim"
 	"github.com/leasehub/leasehub/internal/testing/hubtest"
 	"github.com/leasehub/leasehub/taskhub"
@@ -61,4 +62,56 @@ func TestAStatusThatTurnsKeepOvertakingShowsTheLatestValueAndNoDamage(t *testing
 			w.Errorf("the status has %d bytes, and is unreadable for %q", len(s.Custom), s.Unreadable)
 		}
 	})
+}
+
+func TestARerunThatAPurgeOvertakesFindsNothingAndNoDamage(t *testing.T) {
+	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
+		w.Worker("a", worker.Config{}, echo.Handle(func(f *taskhub.Flow, _ string) (string, error) { return "", f.Sleep(time.Second) }))
+		run, reader := hubtest.Start(w, echo, hubtest.Noise(1, 100_000)), w.Open("reader")
+		w.UntilState(run.ID(), taskhub.Completed)
+		const sleep = 2 // Step 1 is the start.
+		_, err := reader.Rerun(w.Context(), run.ID(), sleep)
+		w.Check(err)
+		overtake(w, "reader", 1, func() { w.Check(w.Hub.Purge(w.Context(), run.ID())) })
+		_, err = reader.Rerun(w.Context(), run.ID(), sleep)
+		w.WantError(err, taskhub.ErrNotFound)
+	})
+}
+
+func TestAFeedsReaderTellsAPurgeFromDamage(t *testing.T) {
+	purge := func(w *hubtest.World, id string) { w.Check(w.Hub.Purge(w.Context(), id)) }
+	loseBlobs := func(w *hubtest.World, _ string) {
+		for _, name := range w.Blobs() {
+			w.Check(w.Clients().Container("lh-"+w.HubName+"-blobs").Delete(w.Context(), name))
+		}
+	}
+	for name, c := range map[string]struct {
+		items, size int
+		change      func(w *hubtest.World, id string)
+		want        error
+	}{
+		"a large item is purged":    {1, 100_000, purge, taskhub.ErrNotFound},
+		"a page of items is purged": {400, 2_000, purge, taskhub.ErrNotFound},
+		"a large item is lost":      {1, 100_000, loseBlobs, store.ErrDamaged},
+	} {
+		t.Run(name, func(t *testing.T) {
+			hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
+				lines := taskhub.NewFeed[string]("lines")
+				w.Worker("a", worker.Config{}, echo.Handle(func(f *taskhub.Flow, _ string) (_ string, err error) {
+					for i := 0; i < c.items && err == nil; i++ {
+						err = lines.Write(f, hubtest.Noise(uint64(i), c.size))
+					}
+					return "", err
+				}))
+				run, reader := hubtest.Start(w, echo, ""), w.Open("reader")
+				w.UntilState(run.ID(), taskhub.Completed)
+				overtake(w, "reader", 1, func() { c.change(w, run.ID()) })
+				var last error
+				for _, err := range lines.Read(w.Context(), reader, run.ID(), 0) {
+					last = err
+				}
+				w.WantError(last, c.want)
+			})
+		})
+	}
 }

@@ -22,6 +22,8 @@ const (
 	largeItem = 16 << 10
 )
 
+var errPurged = fmt.Errorf("%w: it has been purged", model.ErrNotFound)
+
 // pages is the items that a follower's readers have lately read.
 type pages struct {
 	reading keylock.Locks // by run and position
@@ -118,11 +120,23 @@ func (h *Hub) Items(ctx context.Context, id, feed string, offset uint64) iter.Se
 			fo.edit(func() { fo.readers++ })
 			defer fo.edit(func() { fo.readers-- })
 			err = fo.eachItem(ctx, v, feed, offset, func(it model.Item) bool { return yield(it, nil) })
+			if blobMissing(err) {
+				err = cmp.Or(fo.checkKept(ctx, v), err)
+			}
 		}
 		if err != nil {
 			yield(model.Item{}, err)
 		}
 	}
+}
+
+// checkKept returns nil if a run still has its id. Only then is a missing blob damage.
+func (fo *follower) checkKept(ctx context.Context, of *view) error {
+	now, err := fo.fresh(ctx)
+	if err == nil && now.Run != of.Run {
+		return errPurged
+	}
+	return err
 }
 
 // eachItem starts at the position that is the offset, since no item's position is lower than its offset.
@@ -142,7 +156,7 @@ func (fo *follower) eachItem(ctx context.Context, first *view, feed string, offs
 		case replaced && v.Replaces:
 			return nil
 		default:
-			return fmt.Errorf("%w: it has been purged", model.ErrNotFound)
+			return errPurged
 		}
 		for i := range items {
 			if position++; items[i].Feed != feed || items[i].Offset < offset {

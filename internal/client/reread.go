@@ -13,9 +13,13 @@ func Reread[T any](read func() (T, error)) (T, error) {
 	var before string
 	for {
 		v, err := read()
-		if !errors.Is(err, store.ErrDamaged) || !errors.Is(err, azure.ErrNotFound) || err.Error() == before {
+		if !blobMissing(err) || err.Error() == before {
 			return v, err
 		}
 		before = err.Error()
 	}
+}
+
+func blobMissing(err error) bool {
+	return errors.Is(err, store.ErrDamaged) && errors.Is(err, azure.ErrNotFound)
 }

@@ -17,11 +17,16 @@ import (
 // Rerun starts a new instance that has a finished workflow's history up to a step, and returns its
 // id. It makes one up if newID is empty.
 func (h *Hub) Rerun(ctx context.Context, id string, step uint64, newID string) (string, error) {
+	run := model.RandomID() // The same for each try, so that they start one instance.
+	return Reread(func() (string, error) { return h.rerun(ctx, id, step, newID, run) })
+}
+
+func (h *Hub) rerun(ctx context.Context, id string, step uint64, newID, run string) (string, error) {
 	old, err := h.Inspect(ctx, id)
 	if err != nil {
 		return "", err
 	}
-	r, log, err := instance.Rerun(&old.Record, old.Log, step, model.RandomID(), h.store.Now())
+	r, log, err := instance.Rerun(&old.Record, old.Log, step, run, h.store.Now())
 	if err != nil {
 		return "", err
 	}

@@ -51,15 +51,16 @@ type Instance struct {
 
 // Read reads an instance's row. If there is none, the Record has only its ID.
 func (p *Partition) Read(ctx context.Context, id string) (*Instance, error) {
-	for tries := 1; ; tries++ {
+	for before := azure.ETag(""); ; {
 		row, err := p.get(ctx, InstanceKey(id))
 		if err != nil || row.ETag == "" {
 			return &Instance{Record: model.Record{ID: id}}, err
 		}
 		// A huge row's blob is removed soon after the row is next written.
-		if in, err := p.decodeInstance(ctx, row); !errors.Is(err, ErrDamaged) || tries == 3 {
+		if in, err := p.decodeInstance(ctx, row); !errors.Is(err, ErrDamaged) || row.ETag == before {
 			return in, err
 		}
+		before = row.ETag
 	}
 }
 
