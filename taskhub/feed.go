@@ -85,7 +85,7 @@ func (d *Feed[T]) Emit(ctx context.Context, v T, _ ...ItemOption) error {
 // finished, however it ends. To resume, pass the last item's Offset plus one.
 //
 // It keeps trying through outages of storage. An item that does not decode as a T comes with its Offset
-// and an error, and reading can go on. Any other error ends the sequence: [ErrNotFound], or that of ctx.
+// and an error, and reading can go on. Any other error ends the sequence, such as [ErrNotFound] or that of ctx.
 // All the readers of one instance in a process share their requests to storage.
 func (d *Feed[T]) Read(ctx context.Context, hub *Hub, id string, offset int64, _ ...ReadOption) iter.Seq2[Item[T], error] {
 	return func(yield func(Item[T], error) bool) {

@@ -85,14 +85,23 @@ func TestAFeedsReaderTellsAPurgeFromDamage(t *testing.T) {
 			w.Check(w.Clients().Container("lh-"+w.HubName+"-blobs").Delete(w.Context(), name))
 		}
 	}
+	reuseID := func(w *hubtest.World, id string) {
+		hubtest.Want(w, hubtest.Start(w, echo, "", taskhub.ID(id), taskhub.Reuse()), "")
+	}
+	both := func(first, second func(*hubtest.World, string)) func(*hubtest.World, string) {
+		return func(w *hubtest.World, id string) { first(w, id); second(w, id) }
+	}
 	for name, c := range map[string]struct {
 		items, size int
 		change      func(w *hubtest.World, id string)
 		want        error
 	}{
-		"a large item is purged":    {1, 100_000, purge, taskhub.ErrNotFound},
-		"a page of items is purged": {400, 2_000, purge, taskhub.ErrNotFound},
-		"a large item is lost":      {1, 100_000, loseBlobs, store.ErrDamaged},
+		"a large item is purged":      {1, 100_000, purge, taskhub.ErrNotFound},
+		"a page of items is purged":   {400, 2_000, purge, taskhub.ErrNotFound},
+		"a large item is lost":        {1, 100_000, loseBlobs, store.ErrDamaged},
+		"a replaced run's is lost":    {1, 100_000, both(reuseID, loseBlobs), store.ErrDamaged},
+		"a replaced run's is purged":  {1, 100_000, both(reuseID, purge), taskhub.ErrNotFound},
+		"a purged run's id is reused": {1, 100_000, both(purge, reuseID), taskhub.ErrNotFound},
 	} {
 		t.Run(name, func(t *testing.T) {
 			hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
@@ -103,7 +112,7 @@ func TestAFeedsReaderTellsAPurgeFromDamage(t *testing.T) {
 					}
 					return "", err
 				}))
-				run, reader := hubtest.Start(w, echo, ""), w.Open("reader")
+				run, reader := hubtest.Start(w, echo, "", taskhub.ID("story")), w.Open("reader")
 				w.UntilState(run.ID(), taskhub.Completed)
 				overtake(w, "reader", 1, func() { c.change(w, run.ID()) })
 				var last error
@@ -114,4 +123,47 @@ func TestAFeedsReaderTellsAPurgeFromDamage(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAWatchThatAPurgeOvertakesFindsNothingAndNoDamage(t *testing.T) {
+	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
+		w.Worker("a", worker.Config{}, echoCode)
+		run, reader := hubtest.Start(w, echo, hubtest.Noise(1, 100_000)), w.Open("reader")
+		w.UntilState(run.ID(), taskhub.Completed)
+		overtake(w, "reader", 1, func() { w.Check(w.Hub.Purge(w.Context(), run.ID())) })
+		var last error
+		for s, err := range reader.Watch(w.Context(), run.ID()) {
+			if last = err; err == nil {
+				w.Errorf("saw a status that is unreadable for %q", s.Unreadable)
+			}
+		}
+		w.WantError(last, taskhub.ErrNotFound)
+	})
+}
+
+func TestAStatusWithALongHistoryIsReadOnceWhileItsCustomValueKeepsChanging(t *testing.T) {
+	const signals = 30
+	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
+		w.Worker("a", worker.Config{}, echo.Handle(func(f *taskhub.Flow, _ string) (_ string, err error) {
+			for n := uint64(0); err == nil; n++ {
+				if f.SetStatus(hubtest.Noise(n, 100_000)); n < signals {
+					_, err = word.Receive(f)
+				} else {
+					err = f.Sleep(time.Second)
+				}
+			}
+			return "", err
+		}))
+		run, reader := hubtest.Start(w, echo, ""), w.Open("reader")
+		for n := range uint64(signals) {
+			w.Check(word.Send(w.Context(), w.Hub, run.ID(), hubtest.Noise(n, 100_000)))
+		}
+		time.Sleep(10 * time.Second)
+		reads := 0
+		overtake(w, "reader", 3*signals, func() { reads++; time.Sleep(100 * time.Millisecond) })
+		s, err := reader.Status(w.Context(), run.ID(), taskhub.WithHistory())
+		if w.Check(err); s.Unreadable != "" || reads < signals || reads >= 2*signals {
+			w.Errorf("after %d reads of blobs, the status is unreadable for %q", reads, s.Unreadable)
+		}
+	})
 }

@@ -150,7 +150,8 @@ func (withHistory) withHistory() bool { return true }
 
 // Status reads an instance, or returns [ErrNotFound].
 func (h *Hub) Status(ctx context.Context, id string, opts ...StatusOption) (*Status, error) {
-	s, err := client.Reread(func() (*Status, error) { return h.readStatus(ctx, id, opts) })
+	blobs := map[string]model.Payload{}
+	s, err := client.Reread(func() (*Status, error) { return h.readStatus(ctx, id, blobs, opts) })
 	if s == nil {
 		return nil, onInstance("read", id, err)
 	}
@@ -158,16 +159,19 @@ func (h *Hub) Status(ctx context.Context, id string, opts ...StatusOption) (*Sta
 }
 
 // readStatus returns what it could read of a damaged instance, with the damage as the error.
-func (h *Hub) readStatus(ctx context.Context, id string, opts []StatusOption) (*Status, error) {
+func (h *Hub) readStatus(ctx context.Context, id string, blobs map[string]model.Payload, opts []StatusOption) (*Status, error) {
 	in, err := h.client().Inspect(ctx, id)
 	if in == nil {
 		return nil, err
 	}
-	r := reader{ctx: ctx, hub: h, damage: err}
+	r := reader{ctx: ctx, hub: h, damage: err, known: blobs, blobs: blobs}
 	withLog := in.Sound() && slices.ContainsFunc(opts, StatusOption.withHistory)
-	for i := 0; withLog && i < len(in.Log); i++ {
-		for p := range in.Log[i].Payloads {
-			*p = r.open(*p)
+	if withLog {
+		r.status(in) // Its values are read first, since the next turn may replace them.
+		for i := range in.Log {
+			for p := range in.Log[i].Payloads {
+				*p = r.open(*p)
+			}
 		}
 	}
 	s, err := r.read(in)

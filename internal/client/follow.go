@@ -55,7 +55,7 @@ type Inspected struct {
 	Damage error
 
 	// Outdated, which only [Hub.Watch] sets, reports whether a later view is to come. A blob that
-	// is missing may then only have been replaced.
+	// is missing may then only have been replaced or purged.
 	Outdated func(context.Context) bool
 }
 
@@ -227,8 +227,12 @@ func (h *Hub) Watch(ctx context.Context, id string) iter.Seq2[Inspected, error] 
 			if err == nil && in.Run != last.Run {
 				in, err = h.replacedRun(ctx, last)
 			}
-			in.Outdated = func(ctx context.Context) bool { return in.Live() && fo.outdated(ctx, v) }
-			if !yield(in, err) || err != nil || !in.Live() {
+			outdated := false
+			in.Outdated = func(ctx context.Context) bool {
+				outdated = fo.outdated(ctx, v)
+				return outdated
+			}
+			if !yield(in, err) || err != nil || !in.Live() && !outdated {
 				return
 			}
 			last = in.Record

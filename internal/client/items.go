@@ -120,7 +120,7 @@ func (h *Hub) Items(ctx context.Context, id, feed string, offset uint64) iter.Se
 			fo.edit(func() { fo.readers++ })
 			defer fo.edit(func() { fo.readers-- })
 			err = fo.eachItem(ctx, v, feed, offset, func(it model.Item) bool { return yield(it, nil) })
-			if blobMissing(err) {
+			if missing(err) {
 				err = cmp.Or(fo.checkKept(ctx, v), err)
 			}
 		}
@@ -130,13 +130,19 @@ func (h *Hub) Items(ctx context.Context, id, feed string, offset uint64) iter.Se
 	}
 }
 
-// checkKept returns nil if a run still has its id. Only then is a missing blob damage.
+// checkKept returns nil if a run's items should still be stored. Those of a replaced run are kept
+// for as long as its ending.
 func (fo *follower) checkKept(ctx context.Context, of *view) error {
-	now, err := fo.fresh(ctx)
-	if err == nil && now.Run != of.Run {
+	switch now, err := fo.fresh(ctx); {
+	case err != nil || now.Run == of.Run:
+		return err
+	case !now.Replaces:
 		return errPurged
 	}
-	return err
+	return fo.p.hub.Persist(ctx, func() error {
+		_, err := fo.p.hub.replacedRun(ctx, of.Record)
+		return err
+	})
 }
 
 // eachItem starts at the position that is the offset, since no item's position is lower than its offset.
