@@ -1,7 +1,10 @@
 package taskhub_test
 
 import (
+	"context"
+	"iter"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -13,15 +16,21 @@ import (
 	"github.com/leasehub/leasehub/worker"
 )
 
-// overtake runs change between a process's read of a row and its read of a blob, the first n times.
-func overtake(w *hubtest.World, process string, n int32, change func()) {
+// overtake runs change between the process "reader"'s read of a row and of a blob, the first n times.
+func overtake(w *hubtest.World, n int32, change func()) {
 	var reads atomic.Int32
-	w.Sim.Link(process).Intercept(func(r azuresim.Request) azuresim.Fault {
+	w.Sim.Link("reader").Intercept(func(r azuresim.Request) azuresim.Fault {
 		if r.Op == azuresim.OpGetBlob && reads.Add(1) <= n {
 			change()
 		}
 		return azuresim.Pass
 	})
+}
+
+func loseBlobs(w *hubtest.World) {
+	for _, name := range w.Blobs() {
+		w.Check(w.Clients().Container("lh-"+w.HubName+"-blobs").Delete(w.Context(), name))
+	}
 }
 
 func TestAWaitThatAPurgeOvertakesFindsNothingAndNoDamage(t *testing.T) {
@@ -30,7 +39,7 @@ func TestAWaitThatAPurgeOvertakesFindsNothingAndNoDamage(t *testing.T) {
 		run, err := echo.Start(w.Context(), w.Open("reader"), hubtest.Noise(1, 100_000))
 		w.Check(err)
 		w.UntilState(run.ID(), taskhub.Completed)
-		overtake(w, "reader", 1, func() { w.Check(w.Hub.Purge(w.Context(), run.ID())) })
+		overtake(w, 1, func() { w.Check(w.Hub.Purge(w.Context(), run.ID())) })
 		_, err = run.Wait(w.Context())
 		w.WantError(err, taskhub.ErrNotFound)
 	})
@@ -56,7 +65,7 @@ func TestAStatusThatTurnsKeepOvertakingShowsTheLatestValueAndNoDamage(t *testing
 			time.Sleep(time.Second) // The old value is deleted.
 		}
 		change()
-		overtake(w, "reader", 12, change)
+		overtake(w, 12, change)
 		s, err := reader.Status(w.Context(), run.ID())
 		if w.Check(err); s.Unreadable != "" || string(s.Custom) != strconv.Quote(status) {
 			w.Errorf("the status has %d bytes, and is unreadable for %q", len(s.Custom), s.Unreadable)
@@ -72,36 +81,31 @@ func TestARerunThatAPurgeOvertakesFindsNothingAndNoDamage(t *testing.T) {
 		const sleep = 2 // Step 1 is the start.
 		_, err := reader.Rerun(w.Context(), run.ID(), sleep)
 		w.Check(err)
-		overtake(w, "reader", 1, func() { w.Check(w.Hub.Purge(w.Context(), run.ID())) })
+		overtake(w, 1, func() { w.Check(w.Hub.Purge(w.Context(), run.ID())) })
 		_, err = reader.Rerun(w.Context(), run.ID(), sleep)
 		w.WantError(err, taskhub.ErrNotFound)
 	})
 }
 
 func TestAFeedsReaderTellsAPurgeFromDamage(t *testing.T) {
-	purge := func(w *hubtest.World, id string) { w.Check(w.Hub.Purge(w.Context(), id)) }
-	loseBlobs := func(w *hubtest.World, _ string) {
-		for _, name := range w.Blobs() {
-			w.Check(w.Clients().Container("lh-"+w.HubName+"-blobs").Delete(w.Context(), name))
-		}
-	}
-	reuseID := func(w *hubtest.World, id string) {
+	const id = "story"
+	type change = func(*hubtest.World)
+	purge := func(w *hubtest.World) { w.Check(w.Hub.Purge(w.Context(), id)) }
+	reuseID := func(w *hubtest.World) {
 		hubtest.Want(w, hubtest.Start(w, echo, "", taskhub.ID(id), taskhub.Reuse()), "")
-	}
-	both := func(first, second func(*hubtest.World, string)) func(*hubtest.World, string) {
-		return func(w *hubtest.World, id string) { first(w, id); second(w, id) }
 	}
 	for name, c := range map[string]struct {
 		items, size int
-		change      func(w *hubtest.World, id string)
+		changes     []change
 		want        error
 	}{
-		"a large item is purged":      {1, 100_000, purge, taskhub.ErrNotFound},
-		"a page of items is purged":   {400, 2_000, purge, taskhub.ErrNotFound},
-		"a large item is lost":        {1, 100_000, loseBlobs, store.ErrDamaged},
-		"a replaced run's is lost":    {1, 100_000, both(reuseID, loseBlobs), store.ErrDamaged},
-		"a replaced run's is purged":  {1, 100_000, both(reuseID, purge), taskhub.ErrNotFound},
-		"a purged run's id is reused": {1, 100_000, both(purge, reuseID), taskhub.ErrNotFound},
+		"a large item is purged":            {1, 100_000, []change{purge}, taskhub.ErrNotFound},
+		"a page of items is purged":         {400, 2_000, []change{purge}, taskhub.ErrNotFound},
+		"a large item is lost":              {1, 100_000, []change{loseBlobs}, store.ErrDamaged},
+		"a replaced run's is lost":          {1, 100_000, []change{reuseID, loseBlobs}, store.ErrDamaged},
+		"a replaced run's is purged":        {1, 100_000, []change{reuseID, purge}, taskhub.ErrNotFound},
+		"a purged run's id is reused":       {1, 100_000, []change{purge, reuseID}, taskhub.ErrNotFound},
+		"a purged run's id is reused twice": {1, 100_000, []change{purge, reuseID, reuseID}, taskhub.ErrNotFound},
 	} {
 		t.Run(name, func(t *testing.T) {
 			hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
@@ -112,9 +116,13 @@ func TestAFeedsReaderTellsAPurgeFromDamage(t *testing.T) {
 					}
 					return "", err
 				}))
-				run, reader := hubtest.Start(w, echo, "", taskhub.ID("story")), w.Open("reader")
+				run, reader := hubtest.Start(w, echo, "", taskhub.ID(id)), w.Open("reader")
 				w.UntilState(run.ID(), taskhub.Completed)
-				overtake(w, "reader", 1, func() { c.change(w, run.ID()) })
+				overtake(w, 1, func() {
+					for _, change := range c.changes {
+						change(w)
+					}
+				})
 				var last error
 				for _, err := range lines.Read(w.Context(), reader, run.ID(), 0) {
 					last = err
@@ -130,7 +138,7 @@ func TestAWatchThatAPurgeOvertakesFindsNothingAndNoDamage(t *testing.T) {
 		w.Worker("a", worker.Config{}, echoCode)
 		run, reader := hubtest.Start(w, echo, hubtest.Noise(1, 100_000)), w.Open("reader")
 		w.UntilState(run.ID(), taskhub.Completed)
-		overtake(w, "reader", 1, func() { w.Check(w.Hub.Purge(w.Context(), run.ID())) })
+		overtake(w, 1, func() { w.Check(w.Hub.Purge(w.Context(), run.ID())) })
 		var last error
 		for s, err := range reader.Watch(w.Context(), run.ID()) {
 			if last = err; err == nil {
@@ -141,29 +149,113 @@ func TestAWatchThatAPurgeOvertakesFindsNothingAndNoDamage(t *testing.T) {
 	})
 }
 
-func TestAStatusWithALongHistoryIsReadOnceWhileItsCustomValueKeepsChanging(t *testing.T) {
-	const signals = 30
-	hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
-		w.Worker("a", worker.Config{}, echo.Handle(func(f *taskhub.Flow, _ string) (_ string, err error) {
-			for n := uint64(0); err == nil; n++ {
-				if f.SetStatus(hubtest.Noise(n, 100_000)); n < signals {
-					_, err = word.Receive(f)
-				} else {
-					err = f.Sleep(time.Second)
-				}
-			}
-			return "", err
-		}))
-		run, reader := hubtest.Start(w, echo, ""), w.Open("reader")
-		for n := range uint64(signals) {
-			w.Check(word.Send(w.Context(), w.Hub, run.ID(), hubtest.Noise(n, 100_000)))
+// wantDamagedEnd calls each after every status, and checks the last.
+func wantDamagedEnd(w *hubtest.World, statuses iter.Seq2[*taskhub.Status, error], state taskhub.State, each func()) {
+	var last *taskhub.Status
+	for s, err := range statuses {
+		w.Check(err)
+		last = s
+		each()
+	}
+	if last.State != state || last.Unreadable == "" {
+		w.Errorf("the watch ended as %s, unreadable for %q", last.State, last.Unreadable)
+	}
+}
+
+func TestAWatchOfADamagedRunEndsInItsFinalState(t *testing.T) {
+	const id = "damaged"
+	code := echo.Handle(func(f *taskhub.Flow, in string) (_ string, err error) {
+		for in == "busy" && err == nil {
+			err = f.Sleep(time.Second)
 		}
-		time.Sleep(10 * time.Second)
-		reads := 0
-		overtake(w, "reader", 3*signals, func() { reads++; time.Sleep(100 * time.Millisecond) })
-		s, err := reader.Status(w.Context(), run.ID(), taskhub.WithHistory())
-		if w.Check(err); s.Unreadable != "" || reads < signals || reads >= 2*signals {
-			w.Errorf("after %d reads of blobs, the status is unreadable for %q", reads, s.Unreadable)
+		if err == nil {
+			_, err = word.Receive(f)
 		}
+		return hubtest.Noise(1, 100_000), err
 	})
+	for name, test := range map[string]func(*hubtest.World, *taskhub.Hub){
+		"although a read is refused": func(w *hubtest.World, reader *taskhub.Hub) {
+			w.Check(word.Send(w.Context(), w.Hub, id, ""))
+			w.UntilState(id, taskhub.Completed)
+			loseBlobs(w)
+			var missed atomic.Bool
+			w.Sim.Link("reader").Intercept(func(r azuresim.Request) azuresim.Fault {
+				if missed.Swap(r.Op == azuresim.OpGetBlob || missed.Load()) && r.Op == azuresim.OpGetRow {
+					return azuresim.Status(400, "InvalidInput")
+				}
+				return azuresim.Pass
+			})
+			wantDamagedEnd(w, reader.Watch(w.Context(), id), taskhub.Completed, func() {})
+		},
+		"although a busy run has taken its id": func(w *hubtest.World, reader *taskhub.Hub) {
+			ctx, cancel := context.WithTimeout(w.Context(), time.Minute)
+			defer cancel()
+			wantDamagedEnd(w, reader.Watch(ctx, id), taskhub.Completed, sync.OnceFunc(func() {
+				w.Check(word.Send(ctx, w.Hub, id, ""))
+				w.UntilState(id, taskhub.Completed)
+				hubtest.Start(w, echo, "busy", taskhub.ID(id), taskhub.Reuse())
+				time.Sleep(15 * time.Second)
+				loseBlobs(w)
+				overtake(w, 100, func() { time.Sleep(2 * time.Second) })
+			}))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
+				w.Worker("a", worker.Config{}, code)
+				hubtest.Start(w, echo, "", taskhub.ID(id))
+				w.UntilWaiting(id)
+				test(w, w.Open("reader"))
+			})
+		})
+	}
+}
+
+// slowCodec counts the values that it decodes, and takes a tenth of a second for each.
+type slowCodec struct {
+	hubtest.Mirror
+	decoded atomic.Int32
+}
+
+func (c *slowCodec) Decode(ctx context.Context, data []byte) ([]byte, error) {
+	c.decoded.Add(1)
+	time.Sleep(100 * time.Millisecond)
+	return c.Mirror.Decode(ctx, data)
+}
+
+func TestALongHistoryIsReadOnceWhileTheCustomStatusKeepsChanging(t *testing.T) {
+	const signals = 30
+	for name, c := range map[string]struct {
+		size   int
+		missed int32
+	}{
+		"small values": {10, 0},
+		"large values, and the status is replaced before it is read": {100_000, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			hubtest.Simulate(t, hubtest.Calm, func(w *hubtest.World) {
+				w.Worker("a", worker.Config{}, echo.Handle(func(f *taskhub.Flow, _ string) (_ string, err error) {
+					for n := uint64(0); err == nil; n++ {
+						if f.SetStatus(hubtest.Noise(n, 100_000)); n < signals {
+							_, err = word.Receive(f)
+						} else {
+							err = f.Sleep(time.Second)
+						}
+					}
+					return "", err
+				}))
+				var codec slowCodec
+				run, reader := hubtest.Start(w, echo, ""), w.Open("reader", taskhub.WithCodec(&codec))
+				for n := range uint64(signals) {
+					w.Check(word.Send(w.Context(), w.Hub, run.ID(), hubtest.Noise(n, c.size)))
+				}
+				time.Sleep(10*time.Second + 500*time.Millisecond)
+				overtake(w, c.missed, func() { time.Sleep(2 * time.Second) })
+				s, err := reader.Status(w.Context(), run.ID(), taskhub.WithHistory())
+				if w.Check(err); s.Unreadable != "" || codec.decoded.Load() < signals || codec.decoded.Load() >= 2*signals {
+					w.Errorf("after %d values, the status is unreadable for %q", codec.decoded.Load(), s.Unreadable)
+				}
+			}, taskhub.WithCodec(hubtest.Mirror{}))
+		})
+	}
 }

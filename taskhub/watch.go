@@ -26,7 +26,9 @@ func (h *Hub) Watch(ctx context.Context, id string, _ ...WatchOption) iter.Seq2[
 			if err == nil {
 				err = h.client().Persist(ctx, func() (err error) {
 					r := reader{ctx: ctx, hub: h, damage: in.Damage, known: blobs, blobs: map[string]model.Payload{}}
-					s, err = r.read(in.Instance)
+					if s, err = r.read(in.Instance); err == nil && in.Purged(ctx, r.damage) {
+						err = ErrNotFound
+					}
 					blobs = r.blobs
 					return err
 				})

@@ -55,8 +55,10 @@ type Inspected struct {
 	Damage error
 
 	// Outdated, which only [Hub.Watch] sets, reports whether a later view is to come. A blob that
-	// is missing may then only have been replaced or purged.
+	// is missing may then only have been replaced.
 	Outdated func(context.Context) bool
+	// Purged, which only [Hub.Watch] sets, reports whether a finished run's deletion explains some damage.
+	Purged func(ctx context.Context, damage error) bool
 }
 
 func (fo *follower) wake() { wait.Poke(fo.poke) }
@@ -227,12 +229,11 @@ func (h *Hub) Watch(ctx context.Context, id string) iter.Seq2[Inspected, error] 
 			if err == nil && in.Run != last.Run {
 				in, err = h.replacedRun(ctx, last)
 			}
-			outdated := false
-			in.Outdated = func(ctx context.Context) bool {
-				outdated = fo.outdated(ctx, v)
-				return outdated
+			in.Outdated = func(ctx context.Context) bool { return in.Live() && fo.outdated(ctx, v) }
+			in.Purged = func(ctx context.Context, damage error) bool {
+				return !in.Live() && missing(damage) && errors.Is(fo.checkKept(ctx, in.Record), model.ErrNotFound)
 			}
-			if !yield(in, err) || err != nil || !in.Live() && !outdated {
+			if !yield(in, err) || err != nil || !in.Live() {
 				return
 			}
 			last = in.Record

@@ -121,7 +121,7 @@ func (h *Hub) Items(ctx context.Context, id, feed string, offset uint64) iter.Se
 			defer fo.edit(func() { fo.readers-- })
 			err = fo.eachItem(ctx, v, feed, offset, func(it model.Item) bool { return yield(it, nil) })
 			if missing(err) {
-				err = cmp.Or(fo.checkKept(ctx, v), err)
+				err = cmp.Or(fo.checkKept(ctx, v.Record), err)
 			}
 		}
 		if err != nil {
@@ -132,7 +132,7 @@ func (h *Hub) Items(ctx context.Context, id, feed string, offset uint64) iter.Se
 
 // checkKept returns nil if a run's items should still be stored. Those of a replaced run are kept
 // for as long as its ending.
-func (fo *follower) checkKept(ctx context.Context, of *view) error {
+func (fo *follower) checkKept(ctx context.Context, of model.Record) error {
 	switch now, err := fo.fresh(ctx); {
 	case err != nil || now.Run == of.Run:
 		return err
@@ -140,7 +140,7 @@ func (fo *follower) checkKept(ctx context.Context, of *view) error {
 		return errPurged
 	}
 	return fo.p.hub.Persist(ctx, func() error {
-		_, err := fo.p.hub.replacedRun(ctx, of.Record)
+		_, err := fo.p.hub.replacedRun(ctx, of)
 		return err
 	})
 }
